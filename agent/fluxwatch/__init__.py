@@ -1,0 +1,1 @@
+"""The fluxwatch daemon. Plugins and other packages import from `fluxwatch.api`."""

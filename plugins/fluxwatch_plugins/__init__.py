@@ -1,0 +1,1 @@
+"""The bundled plugins. They load through entry points, as third-party ones do."""
