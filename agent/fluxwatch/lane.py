@@ -56,7 +56,7 @@ class Window:
     kind: str = "slow"
     """An extractor may look on several time scales; the newest window of each kind counts."""
     urgent: bool = False
-    """A sure score in this window raises its alarm at once, without the hold-off."""
+    """Two sure scores in a row, in windows like this, raise an alarm without the hold-off."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +150,10 @@ class Watcher(ABC):
 
     def images(self) -> Sequence[Image]:
         """The newest features as pictures."""
+        return ()
+
+    def notes(self) -> Sequence[str]:
+        """What limits the diagnosis for now, for the motor's status."""
         return ()
 
 

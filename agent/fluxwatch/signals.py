@@ -100,7 +100,8 @@ class Layout:
             (current, voltage)
             for current in currents
             for voltage in voltages
-            if current[0] == voltage[0] or (has_angle and "magnitude" not in (current[0], voltage[0]))
+            if current[0] == voltage[0]
+            or (has_angle and "magnitude" not in (current[0], voltage[0]))
         ]
         if not pairs:
             raise InputError(
@@ -134,7 +135,9 @@ class Layout:
         return block.channels[self.speed_channel] * _SPEEDS_RAD_S[self.speed_channel]
 
 
-def _available(quantity: str, recipes: tuple[_Recipe, ...], names: Collection[str]) -> list[_Recipe]:
+def _available(
+    quantity: str, recipes: tuple[_Recipe, ...], names: Collection[str]
+) -> list[_Recipe]:
     found = [recipe for recipe in recipes if all(name in names for name in recipe[1])]
     if found:
         return found

@@ -1,0 +1,64 @@
+"""Pairs extractors with classifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluxwatch.diagnosis.settings import LaneSettings
+from fluxwatch.errors import InputError
+from fluxwatch.hooks import Context
+from fluxwatch.lane import Classifier, Contract, Extractor, Window
+from fluxwatch.registry import Registry
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    name: str
+    """The key of this lane's part of a baseline."""
+    extractor: Extractor
+    classifier: Classifier
+
+    def __post_init__(self) -> None:
+        made, taken = self.extractor.contract, self.classifier.contract
+        if made != taken:
+            raise InputError(
+                f"the model {self.classifier.model} takes {_describe(taken)}, but the extractor "
+                f"{self.name} makes {_describe(made)}; use a model trained for this extractor"
+            )
+
+    def score(self, windows: Sequence[Window]) -> list[dict[str, float]]:
+        """The classifier's scores for each window; none for a window without features."""
+        features = [window.features for window in windows if window.features is not None]
+        if not features:
+            return [{} for _ in windows]
+        scores = np.asarray(self.classifier.classify(np.array(features)))
+        labels = self.classifier.labels
+        if (
+            scores.shape != (len(features), len(labels))
+            or not 0 <= scores.min() <= scores.max() <= 1
+        ):
+            raise ValueError(f"the classifier {self.classifier.model} gave no valid scores")
+        rows = iter(scores.tolist())
+        return [
+            {} if window.features is None else dict(zip(labels, next(rows), strict=True))
+            for window in windows
+        ]
+
+
+def build_lanes(registry: Registry, lanes: Sequence[LaneSettings], context: Context) -> list[Lane]:
+    """Make the configured lanes, once for all motors."""
+    built = []
+    kinds = [lane.extractor.get("type") for lane in lanes]
+    for index, lane in enumerate(lanes):
+        extractor = registry.create("extractor", lane.extractor, context)
+        classifier = registry.create("classifier", lane.classifier, context)
+        earlier = kinds[:index].count(kinds[index])
+        name = f"{kinds[index]}-{earlier + 1}" if earlier else str(kinds[index])
+        built.append(Lane(name, extractor, classifier))
+    return built
+
+
+def _describe(contract: Contract) -> str:
+    shape = " x ".join(map(str, contract.shape))
+    return f"{contract.name} version {contract.version} ({shape})"

@@ -1,0 +1,205 @@
+"""One motor, from blocks of samples to alarms. It runs on sample time, never on the wall clock."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from fluxwatch.diagnosis.alarms import Alarm, Alarms
+from fluxwatch.diagnosis.baseline import Baseline, decode_stored
+from fluxwatch.diagnosis.lanes import Lane
+from fluxwatch.diagnosis.learning import Learning
+from fluxwatch.diagnosis.opinions import Opinions
+from fluxwatch.diagnosis.results import AlarmChange, Assessment, State, Verdict
+from fluxwatch.diagnosis.settings import MotorSettings
+from fluxwatch.diagnosis.stretches import Stretches
+from fluxwatch.errors import InputError
+from fluxwatch.lane import ANOMALY, SENSOR_FAULT, Evidence, Image, Json, MotorFacts, Watcher, Window
+from fluxwatch.signals import Block, Layout
+
+WAVEFORM_S = 2.0
+STATE_FORMAT = 1
+
+
+class _Saved(msgspec.Struct):
+    format: int
+    age_s: float
+    alarms: dict[str, Alarm]
+    lanes: dict[str, Json]
+
+
+class Monitor:
+    def __init__(self, lanes: Sequence[Lane], settings: MotorSettings, baseline: Baseline | None):
+        self._lanes = lanes
+        self._settings = settings
+        self._stretches = Stretches()
+        self._recent: deque[Block] = deque()
+        self._start(baseline)
+
+    def _start(self, baseline: Baseline | None) -> None:
+        self._alarms = Alarms(self._settings)
+        self._opinions = Opinions()
+        self._estimates: dict[str, float | None] = {}
+        self._age_s = 0.0
+        self._fed = False
+        self._learning: Learning | None = None
+        self._learning_problem: str | None = None
+        self._learned_second = 0
+        self._watchers: list[Watcher] = []
+        self._names: tuple[str, ...] = ()
+        self.baseline: Baseline | None = None
+        """None while it is being learned."""
+        if baseline:
+            self._watch(baseline)
+        else:
+            facts = MotorFacts(self._settings.pole_pairs, self._settings.warm)
+            self._learning = Learning(self._lanes, facts)
+
+    def _watch(self, baseline: Baseline) -> None:
+        if missing := [lane.name for lane in self._lanes if lane.name not in baseline.lanes]:
+            raise InputError(
+                f"the baseline was learned for the extractors {', '.join(baseline.lanes)}, not for "
+                f"{', '.join(missing)}; use the config that it was learned with, or learn again"
+            )
+        self._watchers = [lane.extractor.watcher(baseline.lanes[lane.name]) for lane in self._lanes]
+        self.baseline, self._learning, self._names = baseline, None, ()
+
+    def feed(self, block: Block) -> list[AlarmChange]:
+        """Take the next samples; raise `InputError` if their channels do not fit."""
+        if (names := tuple(block.channels)) != self._names:
+            usable = self.baseline.comparable(block) if self.baseline else block
+            self._layout, self._usable = Layout.of(usable.channels), tuple(usable.channels)
+            self._names = names
+        if self._usable != names:
+            channels = {name: block.channels[name] for name in self._usable}
+            block = Block(block.motor, block.t, channels, block.gap)
+        changes = []
+        for stretch in self._stretches.cut(block, self._layout):
+            if not self._fed:
+                self._fed, self._alarms.age_offset_s = True, self._age_s - float(stretch.t[0])
+            self._remember(stretch)
+            if self._learning:
+                stretch = self._learn(self._learning, stretch)
+            if len(stretch):
+                changes += self._judge([watcher.feed(stretch) for watcher in self._watchers])
+        return changes
+
+    def finish(self) -> list[AlarmChange]:
+        """Judge what is left at the end of a recording."""
+        return (
+            self._judge([watcher.flush() for watcher in self._watchers]) if self._watchers else []
+        )
+
+    def _learn(self, learning: Learning, stretch: Block) -> Block:
+        """Learn from the stretch, and return what is left of it once the baseline stands."""
+        # Learning ends on a whole second, so that the cut into blocks makes no difference.
+        while len(stretch):
+            second = math.floor(stretch.t[0])
+            if (
+                second != self._learned_second
+                and learning.running_s >= self._settings.learn_seconds
+            ):
+                try:
+                    self._watch(learning.finish())
+                    return stretch
+                except InputError as error:
+                    self._start(None)
+                    self._learning_problem = f"learning started again: {error}"
+                    return stretch.part(len(stretch))
+            self._learned_second = second
+            stop = int(np.searchsorted(stretch.t, second + 1))
+            learning.feed(stretch.part(0, stop))
+            stretch = stretch.part(stop)
+        return stretch
+
+    def _judge(self, windows_by_lane: Sequence[Sequence[Window]]) -> list[AlarmChange]:
+        scored = [
+            (lane, window, scores)
+            for lane, windows in zip(self._lanes, windows_by_lane, strict=True)
+            for window, scores in zip(windows, lane.score(windows), strict=True)
+        ]
+        scored.sort(key=lambda entry: entry[1].time)
+        changes = []
+        for lane, window, scores in scored:
+            self._estimates |= window.estimates
+            speaker = f"{lane.name}/{window.kind}"
+            opinions = self._opinions.add(speaker, window, scores, lane.classifier.model)
+            for fault, opinion in opinions.items():
+                if change := self._alarms.update(fault, speaker, window, opinion):
+                    changes.append(change)
+        return changes
+
+    def _remember(self, stretch: Block) -> None:
+        oldest = stretch.t[-1] - WAVEFORM_S
+        if stretch.t[0] < oldest:
+            stretch = stretch.part(int(np.searchsorted(stretch.t, oldest)))
+        self._recent.append(stretch)
+        while self._recent[0].t[-1] < oldest:
+            self._recent.popleft()
+
+    def verdict(self) -> Verdict:
+        if self._learning:
+            progress = min(self._learning.running_s / self._settings.learn_seconds, 1.0)
+            notes = [self._learning_problem] if self._learning_problem else []
+            return Verdict("learning", {}, {}, {}, {}, progress, notes)
+        now = self._stretches.now or 0.0
+        assessed = {}
+        not_assessed = {
+            fault: "there is not enough signal yet"
+            for lane in self._lanes
+            for fault in lane.classifier.labels
+        }
+        for fault, opinion in self._opinions.merged(now).items():
+            if opinion.score is None:
+                not_assessed[fault] = opinion.reason
+            else:
+                not_assessed.pop(fault, None)
+                forecast = self._alarms.forecast(fault, now)
+                assessed[fault] = Assessment(opinion.score, opinion.evidence, forecast)
+        alarms = self._alarms.standing
+        any_assessed = bool(assessed.keys() - {SENSOR_FAULT, ANOMALY})
+        state: State = "fault" if alarms else "healthy" if any_assessed else "unknown"
+        notes = [note for watcher in self._watchers for note in watcher.notes()]
+        return Verdict(state, alarms, assessed, not_assessed, dict(self._estimates), None, notes)
+
+    def acknowledge(self, fault: str) -> list[AlarmChange]:
+        """Let a latched alarm clear: at once if the fault has gone, otherwise when it goes."""
+        alarm = self._alarms.by_fault.get(fault)
+        if not alarm or not alarm.level:
+            return []
+        alarm.acknowledged = True
+        if alarm.witnesses:
+            return []
+        why = Evidence("acknowledged, and no longer seen")
+        return [self._alarms.clear(fault, 1.0, why, self._stretches.now or 0.0)]
+
+    def relearn(self) -> list[AlarmChange]:
+        """Clear every alarm and start a new baseline."""
+        why, now = Evidence("the motor is being learned again"), self._stretches.now or 0.0
+        changes = [self._alarms.clear(fault, 1.0, why, now) for fault in self._alarms.standing]
+        self._start(None)
+        return changes
+
+    def waveform(self) -> list[Block]:
+        """The newest two seconds of samples, or a little more."""
+        return list(self._recent)
+
+    def images(self) -> list[Image]:
+        return [image for watcher in self._watchers for image in watcher.images()]
+
+    def save(self) -> bytes:
+        """Alarms, trends and the lanes' evidence, for `restore` after a restart."""
+        now = self._stretches.now
+        age_s = now + self._alarms.age_offset_s if self._fed and now is not None else self._age_s
+        lanes = {lane.name: w.save() for lane, w in zip(self._lanes, self._watchers, strict=False)}
+        return msgspec.json.encode(_Saved(STATE_FORMAT, age_s, self._alarms.by_fault, lanes))
+
+    def restore(self, data: bytes) -> None:
+        remedy = "restore the state directory from a copy"
+        saved = decode_stored(data, _Saved, STATE_FORMAT, "the motor's stored state", remedy)
+        self._alarms.by_fault, self._age_s, self._fed = saved.alarms, saved.age_s, False
+        for lane, watcher in zip(self._lanes, self._watchers, strict=False):
+            if lane.name in saved.lanes:
+                watcher.restore(saved.lanes[lane.name])

@@ -1,0 +1,1 @@
+"""Builds and evaluates models. It needs the `train` extra."""
