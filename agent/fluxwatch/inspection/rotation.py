@@ -149,7 +149,7 @@ def directions(samples: Samples, rotation: Rotation) -> Iterator[str]:
     else:
         if theta and theta is not best:
             yield from _angle_against_phases(best.ratio / theta.ratio)
-        yield from _speed_unit(samples, best.ratio)
+        yield from _speed_unit(samples, best)
 
 
 def _angle_against_phases(factor: float) -> Iterator[str]:
@@ -158,13 +158,14 @@ def _angle_against_phases(factor: float) -> Iterator[str]:
         yield f"theta {mistake}; use --map 'theta=theta*{round(factor)}'"
 
 
-def _speed_unit(samples: Samples, ratio: float) -> Iterator[str]:
-    name = samples.layout.speed_channel
-    if ratio < 0:
-        return
+def _speed_unit(samples: Samples, turning: Turning) -> Iterator[str]:
+    name, ratio = samples.layout.speed_channel, turning.ratio
     if _whole(ratio):
         if name == "erpm" and round(ratio) > 1:
             yield "erpm looks like the speed of the shaft; use --map rpm=erpm"
+        return
+    # Over a few cycles, a filtered speed can be some percent off without any mistake.
+    if ratio < 0 or (turning.turns < 50 and abs(ratio - round(ratio)) < min(0.08 * ratio, 0.15)):
         return
     for factor, mistake, remedy in (*_SLIPS[name], *_CLOCK_SLIPS):
         pairs = ratio / factor

@@ -56,8 +56,13 @@ class ColumnMap:
     """Per channel: the user's name, empty to leave the channel out, and the scale if stated."""
 
     @classmethod
-    def parse(cls, items: Iterable[str]) -> "ColumnMap":
-        """From `--map` items: `i_q=Iq`, `i_q=Iq*0.001`, `t=millis/1000`, or `theta=` for none."""
+    def parse(cls, items: Iterable[str] | Mapping[str, str]) -> "ColumnMap":
+        """From `--map` items: `i_q=Iq`, `i_q=Iq*0.001`, `t=millis/1000`, or `theta=` for none.
+
+        A config may hold the same as a table: `{i_q = "Iq*0.001"}`.
+        """
+        if isinstance(items, Mapping):
+            return cls.from_table(items)
         table: dict[str, str] = {}
         for item in items:
             channel, equals, source = (part.strip() for part in item.partition("="))
@@ -70,7 +75,7 @@ class ColumnMap:
 
     @classmethod
     def from_table(cls, table: Mapping[str, str]) -> "ColumnMap":
-        """From a config table, whose values are as in `parse`: `{i_q = "Iq*0.001"}`."""
+        """From channels, each with what follows the `=` of an item in `parse`."""
         entries = {}
         for channel, source in table.items():
             if channel.lower() not in UNITS:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from fluxwatch.errors import InputError
-from fluxwatch.recording.columns import ColumnMap
+from fluxwatch.recording.columns import ColumnMap, normalise_name
 
 MAX_PREAMBLE_LINES = 200
 MAX_COLUMNS = 2000
@@ -98,9 +98,9 @@ def _fits(cells: list[str], names: list[str]) -> bool:
 
 
 def _complete(columns: ColumnMap, names: list[str]) -> ColumnMap:
-    present = {name.lower() for name in names}
-    if not {"ms_today", "erpm"} <= present:
+    present = set(map(normalise_name, names))
+    if not {"mstoday", "erpm"} <= present:
         return columns
     implied = ColumnMap.from_table(_VESC_TOOL).entries
-    found = {channel: entry for channel, entry in implied.items() if entry[0] in present}
+    found = {key: entry for key, entry in implied.items() if normalise_name(entry[0]) in present}
     return ColumnMap({**found, **columns.entries})

@@ -22,6 +22,8 @@ from fluxwatch.signals import Block, FloatArray, Layout
 PIECE_BYTES = 1 << 20
 """How much is parsed at once, and the limit on a line's length."""
 
+_HEAD_BYTES = 1 << 16
+
 _Rows = dict[str, FloatArray]
 _CLOCK_NOTES = {
     "wrapped": "the time wrapped around {} time(s) and was continued",
@@ -62,11 +64,11 @@ class Recording:
             if self.path.exists() and not self.path.is_file():
                 raise InputError("not a file; name a .csv or .csv.gz recording")
             wanted = [*(UNITS if channels is None else ("t", *channels)), GAP_COLUMN]
-            head = next(self._pieces(0), b"")
+            with self._opened() as (_, stream):
+                head = self._read(stream, _HEAD_BYTES)
             self._header = header = find_header(head, columns or ColumnMap(), wanted)
             self._columns = header.columns.resolve(header.names, header.units, wanted)
             self._check_columns(channels)
-        self.fraction_read = 0.0
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -119,15 +121,20 @@ class Recording:
         if "t" in self._columns and self._rate_hz is not None:
             yield "the stated rate is not used, since the file has time stamps"
 
-    def _pieces(self, skip_bytes: int) -> Iterator[bytes]:
-        """The file's bytes, decompressed, in runs of whole lines."""
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[io.BufferedIOBase, io.BufferedIOBase]]:
+        """The file, and its decompressed content."""
         self._cut_short = False
-        size = max(self.path.stat().st_size, 1)
         with self.path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            stream.read(skip_bytes)
+            yield file, gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+
+    def _pieces(self) -> Iterator[bytes]:
+        """The data rows, in runs of whole lines."""
+        size = max(self.path.stat().st_size, 1)
+        with self._opened() as (file, stream):
+            self._read(stream, self._header.size_bytes)
             rest = b""
-            while fresh := self._read_piece(stream):
+            while fresh := self._read(stream, PIECE_BYTES):
                 piece = rest + fresh
                 end = max(piece.rfind(b"\n"), piece.rfind(b"\r")) + 1
                 if len(fresh) < PIECE_BYTES and not self._cut_short:
@@ -141,11 +148,11 @@ class Recording:
             if rest and not self._cut_short:
                 yield rest
 
-    def _read_piece(self, stream: io.BufferedIOBase) -> bytes:
+    def _read(self, stream: io.BufferedIOBase, size: int) -> bytes:
         piece = bytearray()
         try:
             # read() would throw away what it had unpacked of a gzip file that was never closed.
-            while more := stream.read1(PIECE_BYTES - len(piece)):
+            while more := stream.read1(size - len(piece)):
                 piece += more
         except EOFError:
             self._cut_short = True
@@ -160,7 +167,7 @@ class Recording:
         required: list[str] = []
         seen: set[str] = set()
         total = 0
-        for piece in self._pieces(self._header.size_bytes):
+        for piece in self._pieces():
             parsed = parser.parse(piece)
             rows = {name: column.convert(parsed[column.index]) for name, column in columns.items()}
             finite = {name: np.isfinite(values) for name, values in rows.items()}
