@@ -109,7 +109,7 @@ def _check(found: Inspection, samples: Samples) -> None:
         if rotation.turns_by_itself(samples):
             found.warnings.append(f"{name} shows standstill while the field turns; check it")
         else:
-            found.notes.append("the motor is not turning; run it to have its wiring checked")
+            found.notes.append(f"{name} shows standstill; the wiring is checked on a running motor")
         return
     # Each of these would mislead the checks of one channel against another.
     broken = [*channels.stuck_channels(running), *channels.repeated_samples(running)]

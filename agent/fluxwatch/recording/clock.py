@@ -33,7 +33,7 @@ class Clock:
         """How often the clock `wrapped` or `restarted`, and how many stamps were `respaced`."""
 
     def settle(self, stamps: FloatArray, final: bool) -> tuple[FloatArray, NDArray[np.bool_]]:
-        """The times of the leading samples, all if `final`, and where the clock restarted."""
+        """The times of the leading samples, all if `final`, and every restart in `stamps`."""
         unwrapped, wraps, restarts = self._unwrap(stamps)
         starts = np.flatnonzero(np.diff(unwrapped, prepend=-np.inf) > 0)
         longest_run = np.diff(starts, append=len(stamps)).max()
@@ -46,12 +46,11 @@ class Clock:
             if count:
                 self._offset_s = unwrapped[count] - stamps[count]
                 self._next_s = times[count]
-                # The step to the first unsettled sample is not seen again, so it counts now.
-                restarts[count - 1] |= restarts[count]
+        # The step to the first unsettled sample is not seen again, so it counts now.
         self.events["wrapped"] += int(wraps[: count + 1].sum())
-        self.events["restarted"] += int(restarts[:count].sum())
+        self.events["restarted"] += int(restarts[: count + 1].sum())
         self.events["respaced"] += int(np.count_nonzero(times[:count] != unwrapped[:count]))
-        return times[:count], restarts[:count]
+        return times[:count], restarts
 
     def _unwrap(
         self, stamps: FloatArray

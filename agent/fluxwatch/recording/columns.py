@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fluxwatch.errors import InputError, unknown_name
 from fluxwatch.recording.units import UNITS, conversion
@@ -193,7 +193,8 @@ def _labels(index: int, text: str, unit: str) -> list[_Label]:
             _Label(index, text, normalise_name(apart[1]), stated),
             _Label(index, text, normalise_name(text), whole_unit),
         ]
-    labels = [_Label(index, text, normalise_name(text), unit)]
-    if last := _UNIT_AS_LAST_WORD.fullmatch(text):
-        labels.append(_Label(index, text, normalise_name(last[1]), last[2].replace("_", "/"), True))
-    return labels
+    whole = _Label(index, text, normalise_name(text), unit)
+    if not (last := _UNIT_AS_LAST_WORD.fullmatch(text)):
+        return [whole]
+    guess = _Label(index, text, normalise_name(last[1]), last[2].replace("_", "/"), guessed=True)
+    return [guess, whole] if unit else [guess, replace(guess, key=whole.key), whole]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from fluxwatch.errors import InputError
 from fluxwatch.recording.columns import ColumnMap, normalise_name
+from fluxwatch.recording.units import is_unit
 
 MAX_PREAMBLE_LINES = 200
 MAX_COLUMNS = 2000
@@ -72,12 +73,20 @@ def find_header(head: bytes, columns: ColumnMap, channels: Collection[str]) -> H
     rows = {n: _cells(lines[n], separator) for n in range(number + 1, len(lines))}
     rows = {n: cells for n, cells in rows.items() if any(cells)}
     first = next((n for n, cells in rows.items() if any(map(_VALUE.fullmatch, cells))), len(lines))
-    above = [cells for n, cells in rows.items() if n < first and first < len(lines)]
-    units = next((cells for cells in above if len(cells) > len(names) / 2), [])
+    between = [cells for n, cells in rows.items() if n < first < len(lines)]
+    units = _row_of_units(names, between, _cells(lines[number - 1], separator) if number else [])
     widths = Counter(len(cells) for n, cells in rows.items() if n >= first and _fits(cells, names))
     width = widths.most_common(1)[0][0] if widths else len(names)
     size_bytes = sum(map(len, raw_lines[: first if first < len(lines) else number + 1]))
     return Header(separator, names, units, width, size_bytes, _complete(columns, names))
+
+
+def _row_of_units(names: list[str], below: list[list[str]], above: list[str]) -> list[str]:
+    """A full row of words under the header states units. One above it must look the part."""
+    candidates = [cells for cells in below if len(cells) > len(names) / 2]
+    if len(above) == len(names) and sum(map(is_unit, above)) > len(names) / 2:
+        candidates.append(above)
+    return max(candidates, key=lambda cells: sum(map(is_unit, cells)), default=[])
 
 
 def _has_word(line: str) -> bool:

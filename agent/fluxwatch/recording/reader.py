@@ -239,10 +239,10 @@ class Recording:
             if len(held["t"]) == 0:
                 continue
             t, restarts = clock.settle(held["t"], final=following is None)
+            held[GAP_COLUMN][restarts] = 1
             settled = {name: values[: len(t)] for name, values in held.items()}
             held = {name: values[len(t) :] for name, values in held.items()}
             if len(t):
-                settled[GAP_COLUMN][restarts] = 1
                 yield {**settled, "t": t}
         if out_of_line:
             self.notes.append(f"{out_of_line} rows have a time out of order, and count as gaps")

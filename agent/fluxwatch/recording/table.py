@@ -30,13 +30,25 @@ class TableParser:
 
     def parse(self, piece: bytes) -> dict[int, FloatArray]:
         """The chosen columns. Blank rows are left out; what cannot be read is NaN in its place."""
+        piece = self._without_cut_cell(piece)
         try:
             table = self._read(piece, pa.float64())
-            if not any(column.null_count for column in table.columns):
+            # With an empty cell in every column, some rows may be blank ones.
+            if not all(column.null_count for column in table.columns):
                 return {index: table[key].to_numpy() for index, key in self._keys.items()}
         except pa.ArrowInvalid:
             pass
         return self._parse_with_care(piece)
+
+    def _without_cut_cell(self, piece: bytes) -> bytes:
+        """A last line without its line end is whole, unless its last cell is oddly short."""
+        if piece.endswith((b"\n", b"\r")):
+            return piece
+        separator = self._header.separator.encode()
+        *earlier, last = (line.rpartition(separator)[2] for line in piece.splitlines()[-200:])
+        if len(earlier) >= 20 and 0 < len(last) < min(map(len, earlier)):
+            return piece[: -len(last)]
+        return piece
 
     def _read(self, piece: bytes, kind: Any, on_misshapen: Any = None) -> Any:
         names = [str(index) for index in range(self._header.width)]

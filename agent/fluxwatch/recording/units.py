@@ -36,9 +36,14 @@ _TEMPERATURE_ZEROS = {"k kelvin": 273.15, "°f f degf fahrenheit \ufffdf": 32.0}
 _NO_UNIT = {"", "-"}
 
 
+def is_unit(text: str) -> bool:
+    spelling = _spelling(text)
+    return any(spelling in each.split() for factors in _FACTORS.values() for each in factors)
+
+
 def conversion(stated: str, channel: str) -> tuple[float, float] | None:
     """The scale and offset from the unit `stated` to that of `channel`; None if there are none."""
-    spelling = re.sub(r"[\s()\[\]]", "", unicodedata.normalize("NFKC", stated).casefold())
+    spelling = _spelling(stated)
     if spelling in _NO_UNIT or channel not in UNITS or spelling == channel:
         return 1.0, 0.0
     if channel.endswith("_rms"):
@@ -52,3 +57,7 @@ def conversion(stated: str, channel: str) -> tuple[float, float] | None:
             scale = round(factor * to_channel, 15)
             return scale, -_TEMPERATURE_ZEROS.get(spellings, 0.0) * scale
     return None
+
+
+def _spelling(text: str) -> str:
+    return re.sub(r"[\s()\[\]]", "", unicodedata.normalize("NFKC", text).casefold())
