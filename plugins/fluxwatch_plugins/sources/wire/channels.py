@@ -1,0 +1,27 @@
+"""Finds a motor's channels among the names that a drive sends."""
+
+from collections.abc import Sequence
+
+from fluxwatch.api import Column, ColumnMap, InputError, Layout
+
+MAX_FIELDS = 256
+
+
+def motor_columns(columns: ColumnMap, names: Sequence[str]) -> dict[str, Column]:
+    """Raises `InputError` unless `names` give a current, a voltage and a speed."""
+    if len(names) > MAX_FIELDS:
+        raise InputError(f"{len(names)} fields are over the limit of {MAX_FIELDS}; send fewer")
+    found = columns.resolve(names, partial=True)
+    mapped = {channel for channel, (name, _) in columns.entries.items() if name}
+    try:
+        # Drives often send the temperature only now and then.
+        if absent := mapped - found.keys() - {"temperature"}:
+            columns.resolve(names, channels=absent)
+        Layout.of(found)
+    except InputError as error:
+        shown = ", ".join(ascii(name[:30]) for name in names[:16]) + " ..." * (len(names) > 16)
+        raise InputError(
+            f"{ascii(str(error)[:300])[1:-1]}. The drive sends {shown}; "
+            "name its fields with --map CHANNEL=FIELD"
+        ) from None
+    return found
