@@ -5,7 +5,6 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
@@ -14,7 +13,7 @@ from fluxwatch.errors import InputError
 from fluxwatch.hooks import Context
 from fluxwatch.mqtt import BrokerSettings
 from fluxwatch.names import check_name
-from fluxwatch.settings import Settings, parse_settings
+from fluxwatch.settings import Settings, SettingsT, parse_settings
 
 MAX_CONFIG_BYTES = 1 << 20
 _BROKER_FILES = ("password_file", "ca_file", "cert_file", "key_file")
@@ -29,6 +28,7 @@ class MotorTable(MotorSettings, frozen=True):
 class Limits(Settings, frozen=True):
     motors: Annotated[int, Meta(ge=1, le=10_000)] = 200
     backlog_seconds: Annotated[float, Meta(ge=0.5, le=60)] = 5.0
+    backlog_megabytes: Annotated[float, Meta(ge=1)] = 128.0
     alert_history: Annotated[int, Meta(ge=1)] = 100_000
     waveform_megabytes: Annotated[float, Meta(ge=0)] = 500.0
 
@@ -37,13 +37,13 @@ class Config(Settings, frozen=True):
     agent: str = field(default_factory=socket.gethostname)
     state_dir: str | None = None
     broker: BrokerSettings | None = None
-    sources: list[dict[str, Any]] = []
+    sources: list[dict[str, Any]] = field(default_factory=list)
     lanes: Annotated[list[LaneSettings], Meta(min_length=1)] = field(
         default_factory=lambda: [LaneSettings()]
     )
-    sinks: list[dict[str, Any]] = []
+    sinks: list[dict[str, Any]] = field(default_factory=list)
     defaults: MotorSettings = MotorSettings()
-    motors: dict[str, MotorTable] = {}
+    motors: dict[str, MotorTable] = field(default_factory=dict)
     limits: Limits = Limits()
 
     def motor(self, name: str) -> MotorSettings:
@@ -104,7 +104,7 @@ def _merged(defaults: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _anchored(table: msgspec.Struct, folder: Path, *keys: str) -> Any:
+def _anchored(table: SettingsT, folder: Path, *keys: str) -> SettingsT:
     """`table` with the paths under `keys` taken relative to `folder`, wherever the agent starts."""
     paths = {key: getattr(table, key) for key in keys}
     return replace(

@@ -104,7 +104,7 @@ def make_client(settings: BrokerSettings, client_id: str) -> "Client":
 def explain_connection_failure(
     settings: BrokerSettings, cause: "ReasonCode | BaseException | None"
 ) -> str:
-    """Put the reason code of `on_connect`, or `sys.exception()` in `on_connect_fail`, into words."""
+    """Word the reason code of `on_connect`, or `sys.exception()` in `on_connect_fail`."""
     import ssl
 
     broker = f"the broker at {settings.address}"

@@ -16,7 +16,7 @@ def check_name(kind: str, name: str) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelt out, so that it cannot steer a terminal or forge a log."""
+    """`text` with control characters spelt out: it cannot steer a terminal or forge a log line."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,11 +1,12 @@
-"""What a sink plugin implements."""
+"""What a sink plugin implements, and the ways to show its messages to people."""
 
 from abc import ABC, abstractmethod
 from concurrent.futures import Future
 
+from fluxwatch.display import alert_table, alert_text, log_line, status_view
 from fluxwatch.messages import Event, Status
 
-__all__ = ["DeliveryError", "Sink"]
+__all__ = ["DeliveryError", "Sink", "alert_table", "alert_text", "log_line", "status_view"]
 
 
 class DeliveryError(Exception):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fluxwatch.cli import check, diagnose, learn, record
+from fluxwatch.cli import check, diagnose, install, learn, operate, plugins, record, report, run
 from fluxwatch.errors import InputError
 from fluxwatch.names import printable
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (learn, diagnose, check, record):
+for module in (run, learn, diagnose, check, record, report, operate, install, plugins):
     app.add_typer(module.app)
 
 

@@ -1,9 +1,11 @@
-"""The options that choose a source, shared by `run`, `check` and `record`."""
+"""The options that several commands share: those that choose a source, and a state directory."""
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from fluxwatch.config import Config
 
 _IMPLIED_SOURCES = {"port": "serial", "files": "file", "topic": "mqtt"}
+_FLAGS = {"files": "file", "columns": "map"}
+_PERIOD_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 def _option(flag: str, metavar: str | None, help: str) -> Any:
@@ -23,6 +27,10 @@ def _option(flag: str, metavar: str | None, help: str) -> Any:
 
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A config.toml.")
+]
+StateDirOption = Annotated[
+    Path | None,
+    typer.Option("--state-dir", metavar="DIR", help="Where baselines, alarms and alerts are kept."),
 ]
 
 
@@ -80,7 +88,19 @@ class SourceOptions:
                 f"{self.config} has {len(configured)} sources that these options could be for; "
                 "set them in the file instead"
             )
+        if keys:
+            self._require_accepted(str(configured[0].get("type")), keys)
         return [table | keys for table in configured]
+
+    @staticmethod
+    def _require_accepted(kind: str, keys: dict[str, Any]) -> None:
+        from msgspec.structs import fields
+
+        from fluxwatch.registry import Registry
+
+        settings = Registry.installed().find("source", kind).settings
+        for key in keys.keys() - {field.encode_name for field in fields(settings)}:
+            raise InputError(f"--{_FLAGS.get(key, key)} does not apply to the {kind} source")
 
     def _plugin_keys(self) -> dict[str, Any]:
         from fluxwatch.names import check_name
@@ -93,11 +113,18 @@ class SourceOptions:
             "files": [str(path) for path in self.files or ()] or None,
             "topic": self.topic,
             "rate": self.rate,
-            "columns": self.columns or None,
+            "columns": _column_table(self.columns) if self.columns else None,
             "fault": self.fault,
             "fast": self.fast or None,
         }
         return {key: value for key, value in given.items() if value is not None}
+
+
+def _column_table(items: list[str]) -> dict[str, str]:
+    from fluxwatch.recording import ColumnMap
+
+    ColumnMap.parse(items)  # for its errors, which speak of --map
+    return {channel.strip(): column for channel, _, column in (i.partition("=") for i in items)}
 
 
 def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -114,3 +141,18 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
     return wrapper
+
+
+def find_state(state_dir: Path | None, config: Path | None) -> Path:
+    """The state that an operator means: as given, or that of whichever agent runs here."""
+    from fluxwatch.config import load_config
+    from fluxwatch.store.directory import likeliest_directory
+
+    return state_dir or Path(load_config(config).state_dir or likeliest_directory())
+
+
+def parse_period(text: str, option: str) -> timedelta:
+    match = re.fullmatch(r"\s*(\d{1,5}(?:\.\d+)?)\s*([smhd])\s*", text.lower())
+    if not match or not float(match[1]):
+        raise InputError(f"{option} {text!r}: give a number and s, m, h or d, such as 8h")
+    return timedelta(**{_PERIOD_UNITS[match[2]]: float(match[1])})

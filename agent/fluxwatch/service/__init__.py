@@ -1,0 +1,1 @@
+"""The running agent: a thread for each source and each sink, and one pipeline between them."""

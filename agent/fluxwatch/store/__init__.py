@@ -1,0 +1,1 @@
+"""What the agent keeps in its state directory, safe against power loss."""
