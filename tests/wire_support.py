@@ -1,12 +1,17 @@
 """What the tests of the serial, mqtt and modbus sources share."""
 
 import contextlib
+import json
 import threading
 
 import numpy as np
 
-from fluxwatch.api import Block, ColumnMap, LinkReport
+from fluxwatch.api import Block, BrokerSettings, ColumnMap, LinkReport
+from fluxwatch_plugins.sources.mqtt.fleet import Fleet
+from fluxwatch_plugins.sources.mqtt.topics import Topics
 from fluxwatch_plugins.sources.wire.stream import DriveStream
+
+BROKER = BrokerSettings(url="mqtt://127.0.0.1")
 
 
 def drive(seconds=1.0, rate=1000.0, seed=0, motor="motor"):
@@ -77,6 +82,19 @@ def decode(data, format="auto", columns=(), rate=None, chunk=4096, chunk_s=0.1):
     for number, start in enumerate(range(0, len(data), chunk)):
         received.items += stream.feed(data[start : start + chunk], number * chunk_s)
     received.items += stream.feed(b"", 1e6)
+    return received
+
+
+def receive(messages, columns=(), rate=None, topic="+", max_motors=10):
+    """Messages are payloads, JSON values or (topic, payload), and come 50 ms apart."""
+    fleet = Fleet(Topics(topic, None, BROKER), ColumnMap.parse(columns), rate, max_motors)
+    received = Received()
+    for number, message in enumerate(messages):
+        topic, payload = message if isinstance(message, tuple) else ("pump", message)
+        payload = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+        received.items += fleet.receive(topic, payload, number / 20)
+        received.items += fleet.flush(number / 20)
+    received.items += fleet.flush(1e6)
     return received
 
 

@@ -1,32 +1,15 @@
 """What the mqtt source makes of payloads, without a broker."""
 
-import json
-
 import numpy as np
 import pytest
 
-from fluxwatch.api import BrokerSettings, ColumnMap, InputError
-from fluxwatch_plugins.sources.mqtt.fleet import Fleet
+from fluxwatch.api import InputError
 from fluxwatch_plugins.sources.mqtt.topics import Topics
 from fluxwatch_sim.wire.formats import MQTT_FORMATS, Encoder, Format
-from wire_support import Received, drive, parts
+from wire_support import BROKER, drive, parts, receive
 
-BROKER = BrokerSettings(url="mqtt://127.0.0.1")
 SENT = drive()
 SAMPLE = {"i_d": 0.1, "i_q": 2.0, "u_d": -1.0, "u_q": 12.0, "rpm": 900}
-
-
-def receive(messages, columns=(), rate=None, topic="+", max_motors=10):
-    """Messages are payloads, JSON values or (topic, payload), and come 50 ms apart."""
-    fleet = Fleet(Topics(topic, None, BROKER), ColumnMap.parse(columns), rate, max_motors)
-    received = Received()
-    for number, message in enumerate(messages):
-        topic, payload = message if isinstance(message, tuple) else ("pump", message)
-        payload = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-        received.items += fleet.receive(topic, payload, number / 20)
-        received.items += fleet.flush(number / 20)
-    received.items += fleet.flush(1e6)
-    return received
 
 
 def encoded(format, block=SENT):

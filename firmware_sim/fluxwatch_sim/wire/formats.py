@@ -24,6 +24,15 @@ SERIAL_FORMATS = (Format.FRAME, Format.TEXT, Format.SIMPLEFOC, Format.TELEPLOT)
 MQTT_FORMATS = (Format.FRAME, Format.JSON, Format.JSON_BATCH)
 
 
+def check_format(format: Format, *, on_serial: bool, signals: str) -> None:
+    fitting = SERIAL_FORMATS if on_serial else MQTT_FORMATS
+    if format not in fitting:
+        output = "--pty" if on_serial else "--broker"
+        raise InputError(f"{output} does not carry {format}; choose from: {', '.join(fitting)}")
+    if format is Format.SIMPLEFOC and signals != "dq":
+        raise InputError("SimpleFOC sends d and q values; leave out --signals")
+
+
 class Encoder:
     """One drive's firmware since it booted. Its clock and counter start at zero."""
 
@@ -77,8 +86,6 @@ class Encoder:
 
     def _simplefoc(self, block: Block) -> list[bytes]:
         layout = Layout.of(block.channels)
-        if (layout.current_frame, layout.voltage_frame) != ("rotor", "rotor"):
-            raise InputError("SimpleFOC sends d and q values; choose another format or signals")
         current_ma, voltage = 1000 * layout.current(block), layout.voltage(block)
         speed = layout.speed(block)
         angle = self._shaft_angle + np.cumsum(speed) / self._rate_hz

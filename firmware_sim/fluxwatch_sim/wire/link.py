@@ -23,8 +23,9 @@ class LinkFaults:
     unplug_at_s: tuple[float, ...] = ()
     outage_s: float = 2.0
 
-    def is_during(self, starts_s: tuple[float, ...], now_s: float) -> bool:
-        return any(start <= now_s < start + self.outage_s for start in starts_s)
+    def is_during(self, starts_s: tuple[float, ...], now_s: float, step_s: float) -> bool:
+        """Whether the step from `now_s` on meets an outage that began at one of `starts_s`."""
+        return any(start < now_s + step_s and now_s <= start + self.outage_s for start in starts_s)
 
 
 class Link:
@@ -47,7 +48,7 @@ class Link:
         if faults.lose or faults.corrupt or faults.duplicate or faults.late:
             units = self._damaged(units)
         self._held += units
-        if faults.is_during(faults.stall_at_s, now_s):
+        if faults.is_during(faults.stall_at_s, now_s, step_s):
             return []
         units, self._held = self._held, []
         return units

@@ -106,4 +106,4 @@ class Subscriber:
     def _on_message(self, _client: Any, _data: Any, message: "MQTTMessage") -> None:
         # A retained message is of unknown age, and an empty one only deletes a retained one.
         if message.payload and not message.retain:
-            self._messages.append((message.topic, message.payload))
+            self._messages.append((message.topic, bytes(message.payload)))

@@ -32,8 +32,7 @@ class Plausibility:
 
     def out_of_range(self, values: FloatArray) -> NDArray[np.bool_]:
         """Which samples hold a value that no drive reaches."""
-        beyond: NDArray[np.bool_] = (np.abs(values) > self._limits[:, None]).any(axis=0)
-        return beyond
+        return np.asarray((np.abs(values) > self._limits[:, None]).any(axis=0))
 
     def spikes(self, values: FloatArray) -> NDArray[np.bool_]:
         """Which of the samples `[REACH:-REACH]` leave the course of the signal and come back.
@@ -53,8 +52,7 @@ class Plausibility:
             middle = values[:, REACH:-REACH]
             between = (middle - values[:, : -2 * REACH]) * (values[:, 2 * REACH :] - middle) >= 0
             misses &= (from_left * from_right > 0) | ~between
-        spoiled: NDArray[np.bool_] = misses.any(axis=0)
-        return spoiled
+        return np.asarray(misses.any(axis=0))
 
     def _floor(self, values: FloatArray, steps: FloatArray) -> FloatArray:
         """What a quiet channel may jump by: a coarse sensor flickers by one count."""

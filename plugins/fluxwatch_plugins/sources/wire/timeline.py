@@ -80,8 +80,8 @@ class Timeline:
         self._tally.damaged += int(np.count_nonzero(unreadable | impossible))
         if impossible.any():
             self._tally.reason = (
-                "the values are beyond those of any drive; check the scales in the map, "
-                "such as t=FIELD/1000 for milliseconds"
+                "the values are beyond those of any drive; check the scales, "
+                "such as t=FIELD/1000 for a time in milliseconds"
             )
         table = self._unreadable.without(table, unreadable | impossible)
         if self._drop_spikes:
