@@ -11,9 +11,10 @@ from fluxwatch_sim.motor import Motor
 from fluxwatch_sim.presets import PRESETS, find_drive, random_drive
 from fluxwatch_sim.scenario import Scenario
 from fluxwatch_sim.sensors import Sensors
-from fluxwatch_sim.simulation import Simulation, Truth
+from fluxwatch_sim.simulation import Simulation
 from fluxwatch_sim.telemetry import Telemetry
 from fluxwatch_sim.thermal import Thermal
+from fluxwatch_sim.truth import Truth
 
 __all__ = [
     "DEFAULT_ONSET_S",

@@ -77,16 +77,21 @@ def most_torque_d(motor: Motor, q_a: Amperes) -> Amperes:
 
 
 @compiled
-def _current_reference(motor: Motor, state: ControllerState, speed_rad_s: float) -> complex:
+def _current_reference(
+    motor: Motor, state: ControllerState, speed_rad_s: float, limit_v: float
+) -> complex:
     error = state.speed_reference_rad_s - speed_rad_s
     wanted_a = (
         state.speed_gain * error
         + state.speed_integral_a
         + state.amps_per_acceleration * state.acceleration_rad_s2
     )
-    d_a = most_torque_d(motor, clamp(wanted_a, state.limit_a)) + state.weakening_a
+    # Asking for q current that the voltage cannot drive would starve the field weakening.
+    reactance_ohm = max(abs(speed_rad_s), 1e-3) * motor.pole_pairs * motor.inductance_q_h
+    q_a = clamp(wanted_a, min(state.limit_a, limit_v / reactance_ohm))
+    d_a = most_torque_d(motor, q_a) + state.weakening_a
     d_a = max(d_a, -state.weakening_limit_a)
-    q_a = clamp(wanted_a, math.sqrt(state.limit_a * state.limit_a - d_a * d_a))
+    q_a = clamp(q_a, math.sqrt(state.limit_a * state.limit_a - d_a * d_a))
     if q_a == wanted_a or error * wanted_a < 0:
         state.speed_integral_a += state.speed_step_gain * error
     return complex(d_a, q_a)
@@ -102,7 +107,7 @@ def control(
     limit_v: float,
 ) -> None:
     """Set the voltage command from the measured current, speed and rotor `frame`."""
-    error = _current_reference(motor, state, speed_rad_s) - current_dq
+    error = _current_reference(motor, state, speed_rad_s, limit_v) - current_dq
     electrical_rad_s = motor.pole_pairs * speed_rad_s
     error_wb = complex(motor.inductance_d_h * error.real, motor.inductance_q_h * error.imag)
     emf = electrical_rad_s * complex(

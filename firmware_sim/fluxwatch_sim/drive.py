@@ -1,6 +1,6 @@
 """A motor together with its electronics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fluxwatch_sim.controller import Controller
 from fluxwatch_sim.inverter import Inverter
@@ -13,9 +13,9 @@ from fluxwatch_sim.thermal import Thermal
 class Drive:
     motor: Motor
     inverter: Inverter
-    controller: Controller = Controller()
-    sensors: Sensors = Sensors()
-    thermal: Thermal = Thermal()
+    controller: Controller = field(default_factory=Controller)
+    sensors: Sensors = field(default_factory=Sensors)
+    thermal: Thermal = field(default_factory=Thermal)
     speed_range: float = 1.0
     """Top speed over rated speed. Above 1 the duty reaches into field weakening."""
 

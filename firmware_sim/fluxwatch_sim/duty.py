@@ -19,6 +19,7 @@ Knot: TypeAlias = tuple[float, float, float]
 
 _ACCELERATING_TORQUE = 0.5  # of full load, at the steepest point of a ramp
 _LOAD_EDGE_S = 0.03
+_LEAD_IN_S = 3.0  # the first levels hold from before time zero, while the loops settle
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,7 @@ class Duty:
     ramp_s: Range = (0.3, 0.9)
     """Lengthened where the inertia demands it."""
     hold_s: Range = (0.2, 0.9)
-    load: Range = (0.15, 0.85)
+    load: Range = (0.2, 1.0)
     load_hold_s: Range = (0.7, 2.2)
     load_law: Literal["passive", "active", "square"] = "passive"
     """Against the motion, one way like gravity, or with the square of speed."""
@@ -65,7 +66,7 @@ DUTIES: Mapping[str, Duty] = {
         speed=(0.35, 0.95),
         ramp_s=(0.2, 0.5),
         hold_s=(0.3, 1.2),
-        load=(0.1, 0.65),
+        load=(0.15, 0.85),
         load_hold_s=(1.5, 5.0),
         load_law="active",
         reverses=True,
@@ -73,10 +74,10 @@ DUTIES: Mapping[str, Duty] = {
         payload=0.3,
     ),
     "conveyor": Duty(
-        speed=(0.8, 0.8), ramp_s=(1.0, 2.0), hold_s=(5, 15), load=(0.4, 0.8), load_hold_s=(3, 20)
+        speed=(0.8, 0.8), ramp_s=(1.0, 2.0), hold_s=(5, 15), load=(0.55, 0.95), load_hold_s=(3, 20)
     ),
     "pump": Duty(
-        speed=(0.5, 1.0), ramp_s=(1, 4), hold_s=(1, 6), load=(0.9, 0.9), load_law="square"
+        speed=(0.5, 1.0), ramp_s=(1, 4), hold_s=(1, 6), load=(1.0, 1.0), load_law="square"
     ),
 }
 
@@ -91,9 +92,9 @@ class DutyState:
 
 
 def _next_level(rng: Random, span: Range, previous: float) -> float:
-    """A level that differs from `previous` by at least 40% of the span."""
+    """A level that differs from `previous` by at least 45% of the span."""
     low, high = span
-    margin = 0.4 * (high - low)
+    margin = 0.45 * (high - low)
     below, above = max(previous - margin - low, 0.0), max(high - previous - margin, 0.0)
     draw = rng.uniform(0.0, below + above)
     return min(max(low + draw if draw < below else high - (draw - below), low), high)
@@ -108,8 +109,8 @@ def motion_knots(duty: Duty, drive: Drive, rng: Random, from_rest: bool) -> Iter
         shortest_s = 1.5 * abs(change) * run_up_s * payload / _ACCELERATING_TORQUE
         return max(rng.uniform(*duty.ramp_s), shortest_s)
 
-    yield t, speed, payload
-    t += 1.0
+    yield -_LEAD_IN_S, speed, payload
+    t += 0.2
     yield t, speed, payload
     while True:
         start_s, level = t, _next_level(rng, duty.speed, level)
@@ -130,11 +131,12 @@ def motion_knots(duty: Duty, drive: Drive, rng: Random, from_rest: bool) -> Iter
 
 def load_knots(duty: Duty, rng: Random) -> Iterator[Knot]:
     t, load = 0.0, rng.uniform(*duty.load)
+    yield -_LEAD_IN_S, load, 1.0
     while True:
-        yield t, load, 1.0
         t += rng.uniform(*duty.load_hold_s)
         yield t, load, 1.0
         t, load = t + _LOAD_EDGE_S, _next_level(rng, duty.load, load)
+        yield t, load, 1.0
 
 
 class Course:

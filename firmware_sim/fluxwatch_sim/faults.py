@@ -8,7 +8,7 @@ from typing import Literal
 from fluxwatch.api import InputError, unknown_name
 from fluxwatch_sim.drive import Drive
 from fluxwatch_sim.motor import flux_at, resistance_at, shorted_turns
-from fluxwatch_sim.schedule import Knobs, Move, envelope
+from fluxwatch_sim.schedule import UNCLIPPED, Knobs, Move, envelope
 from fluxwatch_sim.sensors import LOOP_CHANNELS
 from fluxwatch_sim.telemetry import CURRENT_ROW, SPEED_ROW, VOLTAGE_ROW, Telemetry
 
@@ -26,7 +26,7 @@ _SEVERITIES: Mapping[str, tuple[float, float, str]] = {
     "lost_phase": (0, 1, "on or off"),
     "failed_switch": (0, 1, "on or off"),
     "sensor_stuck": (0, 1, "on or off"),
-    "sensor_clipped": (0, 4, "the level as a fraction of the rated value"),
+    "sensor_clipped": (0, UNCLIPPED, "the level as a fraction of the rated value"),
     "sensor_offset": (-4, 4, "a fraction of the rated value"),
     "sensor_gain": (-1000, 1000, "the factor on the reading"),
     "slipped_encoder": (-math.pi, math.pi, "electrical radians"),

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from fluxwatch_sim.records import compiled
+from fluxwatch_sim.motor import Motor
+from fluxwatch_sim.records import blank, compiled
 from fluxwatch_sim.vectors import SQRT3, from_phases, squared, to_phases
 
 
@@ -36,6 +37,15 @@ class InverterState:
     waiting_longer: complex
     knee_a: float
     trip_a: float
+
+
+def start_inverter(inverter: Inverter, motor: Motor, step_s: float) -> InverterState:
+    state = blank(InverterState)
+    # A knee narrower than the current that dead time drives in one step would chatter.
+    chatter_a = inverter.dead_share * inverter.supply_v * step_s / motor.inductance_d_h
+    state.knee_a = max(inverter.knee * motor.rated_current_a, chatter_a, 1e-9)
+    state.trip_a = inverter.trip * motor.rated_current_a
+    return state
 
 
 @compiled

@@ -77,7 +77,7 @@ def _follow_duty(parts: Parts, motion: FloatArray, loads: FloatArray, tick_s: fl
     course.load_row, load, _, _ = follow(loads, course.load_row, course.seconds)
     course.seconds += tick_s
     decay = tick_s / _RIPPLE_TIME_S
-    kick = gaussians(course.stream, parts.clock.step)[0]
+    kick = gaussians(course.stream, parts.clock.step // parts.clock.steps_per_tick)[0]
     course.ripple += math.sqrt(2 * decay) * kick - decay * course.ripple
 
     top_rad_s = drive.top_speed_rad_s * knobs.speed_scale
@@ -142,7 +142,7 @@ def _finish_sample(parts: Parts, out: FloatArray, sample: int) -> None:
 def _compile() -> Callable[..., object]:
     options = {"fastmath": True, "error_model": "numpy", "_nrt": False}
     for function in KERNEL_FUNCTIONS:
-        register_jitable(forceinline=True, **options)(function)  # type: ignore[no-untyped-call]
+        register_jitable(forceinline=True, **options)(function)
     # numba's cache watches only this file, but its key includes what a closure captures.
     files = sorted({inspect.getfile(function) for function in KERNEL_FUNCTIONS})
     sources = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()

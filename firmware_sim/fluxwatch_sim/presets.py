@@ -151,13 +151,14 @@ def random_drive(
     current_a = power_w / (shape.rated_torque_nm * emf_v)
     torque_nm = power_w / speed_rad_s
     saturation = rng.uniform(0.02, 0.18) if interior else rng.uniform(0.0, 0.06)
+    run_up_s = rng.spread(0.07, 0.25) * (1 + size)
     motor = Motor(
         pole_pairs=pole_pairs,
         resistance_ohm=resistance * emf_v / current_a,
         inductance_d_h=inductance_d * emf_v / current_a / electrical_rad_s,
         inductance_q_h=inductance_q * emf_v / current_a / electrical_rad_s,
         flux_wb=emf_v / electrical_rad_s,
-        inertia_kgm2=rng.spread(0.04, 0.2) * (1 + size) * torque_nm / speed_rad_s / speed_range**2,
+        inertia_kgm2=run_up_s * torque_nm / speed_rad_s / speed_range**2,
         viscous_nms=rng.spread(0.005, 0.05) * torque_nm / speed_rad_s,
         coulomb_nm=rng.spread(0.002, 0.025) * torque_nm,
         rated_current_a=current_a,
@@ -172,7 +173,7 @@ def random_drive(
         cogging=rng.spread(0.002, 0.02),
         leakage=rng.uniform(0.1, 0.3),
     )
-    controller = _random_controller(rng, top_hz)
+    controller = _random_controller(rng, top_hz, run_up_s)
     switching_hz = controller.rate_hz * (rng.choice((2, 3, 4)) if supply_v < 100 else 1)
     dead_time_s = rng.spread(0.002, 0.02) / switching_hz
     inverter = Inverter(supply_v, switching_hz, dead_time_s, knee=rng.spread(0.015, 0.06))
@@ -187,12 +188,13 @@ def random_drive(
     return Drive(motor, inverter, controller, _random_sensors(rng), thermal, speed_range)
 
 
-def _random_controller(rng: _Draws, top_hz: float) -> Controller:
+def _random_controller(rng: _Draws, top_hz: float, run_up_s: float) -> Controller:
     rate_hz = next((rate for rate in (4000.0, 6000.0) if rate > 28 * top_hz), 8000.0)
     return Controller(
         rate_hz=rate_hz,
         current_bandwidth_hz=rate_hz * rng.uniform(0.02, 0.035),
-        speed_bandwidth_hz=rng.spread(4, 11),
+        # A light shaft needs a quick loop, or a load step would all but stop it.
+        speed_bandwidth_hz=max(rng.spread(4, 11), 0.7 / run_up_s),
         compensates_delay=rng.random() < 0.5 or rate_hz < 40 * top_hz,
     )
 

@@ -1,6 +1,6 @@
 """All that decides a simulation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args, get_origin, get_type_hints
 
 from fluxwatch.api import InputError, unknown_name
@@ -18,11 +18,11 @@ MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 100e3
 class Scenario:
     drive: Drive = PRESETS["demo"]
     duty: Duty = DUTIES["variable"]
-    telemetry: Telemetry = Telemetry()
+    telemetry: Telemetry = field(default_factory=Telemetry)
     faults: tuple[Fault, ...] = ()
     warm: bool = True
     """Start running, at this duty's working temperature; otherwise at rest, at the ambient."""
-    conditions: Conditions = Conditions()
+    conditions: Conditions = field(default_factory=Conditions)
     changes: tuple[Change, ...] = ()
     seed: int = 0
 

@@ -10,6 +10,8 @@ import numpy as np
 from fluxwatch.api import FloatArray
 from fluxwatch_sim.records import compiled, layout, pack
 
+UNCLIPPED = 4.0
+"""The level, in multiples of the rated value, from which a sensor's clipping starts to fall."""
 _NEVER_S = 1e18  # the kernel's arithmetic assumes finite numbers
 
 
@@ -42,7 +44,7 @@ class Knobs:
     slipped_encoder: float = 0.0
     sensor_site: float = -1.0
     sensor_stuck: float = 0.0
-    sensor_clipped: float = 4.0
+    sensor_clipped: float = UNCLIPPED
     sensor_offset: float = 0.0
     sensor_gain: float = 1.0
 
@@ -85,7 +87,7 @@ def apply_moves(values: FloatArray, resting: FloatArray, moves: FloatArray, t: f
 
 
 class Schedule:
-    """The knobs, each both as a record and as an array, and the moves that still matter."""
+    """The moves that still matter, and the knobs as records and as arrays on the same memory."""
 
     def __init__(self) -> None:
         self.knobs, self.values = _record_and_array()
@@ -97,7 +99,8 @@ class Schedule:
         """Add moves, and forget those that are over or overridden for good."""
         overridden: set[str] = set()
         kept = []
-        for move in reversed(sorted([*self._moves, *new], key=lambda move: move.onset_s)):
+        in_order = sorted([*self._moves, *new], key=lambda move: move.onset_s)
+        for move in reversed(in_order):
             if move.knob not in overridden and move.end_s + move.fade_s > now_s:
                 kept.append(move)
             if move.end_s == math.inf and move.onset_s + move.ramp_s < now_s:

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from random import Random
 
 from fluxwatch_sim.motor import Motor, MotorState
 from fluxwatch_sim.noise import gaussians
-from fluxwatch_sim.records import compiled
-from fluxwatch_sim.schedule import Knobs
+from fluxwatch_sim.records import blank, compiled
+from fluxwatch_sim.schedule import UNCLIPPED, Knobs
 from fluxwatch_sim.vectors import clamp, from_phases, to_phases
 
 LOOP_CHANNELS = ("i_a", "i_b", "i_c", "speed")
@@ -53,6 +54,7 @@ class SensorState:
     frame: complex
     filtered_speed_rad_s: float
     count_error_rad: float
+    stuck: bool
     last_good: float
     """What a stuck sensor keeps reading."""
 
@@ -62,17 +64,24 @@ class SensorState:
     filter_response: float
 
 
+def start_sensors(sensors: Sensors, motor: Motor, seed: int, step_s: float) -> SensorState:
+    state = blank(SensorState)
+    state.stream = Random(f"noise {seed}").getrandbits(63)
+    span_a = 2 * sensors.current_range * motor.rated_current_a
+    state.current_step_a = span_a / 2**sensors.current_bits
+    state.filter_response = step_s / (sensors.speed_filter_s + step_s)
+    return state
+
+
 @compiled
 def spoil(value: float, site: int, rated: float, state: SensorState, knobs: Knobs) -> float:
     """What the sensor at `site` reads when `value` is right."""
     if knobs.sensor_site != site:
         return value
-    if knobs.sensor_stuck == 0:
-        state.last_good = value
-    return clamp(
-        state.last_good * knobs.sensor_gain + knobs.sensor_offset * rated,
-        knobs.sensor_clipped * rated,
-    )
+    if not state.stuck:
+        state.last_good, state.stuck = value, knobs.sensor_stuck > 0
+    value = state.last_good * knobs.sensor_gain + knobs.sensor_offset * rated
+    return clamp(value, knobs.sensor_clipped * rated) if knobs.sensor_clipped < UNCLIPPED else value
 
 
 @compiled
@@ -91,6 +100,8 @@ def sense(
     step_s: float,
 ) -> None:
     """Sample the currents and the encoder."""
+    if knobs.sensor_stuck == 0:
+        state.stuck = False
     noise_a, noise_b, noise_c, noise_speed = gaussians(state.stream, 2 * step)
     rated, noise = motor.rated_current_a, sensors.current_noise
     step_a, range_a = state.current_step_a, sensors.current_range * rated

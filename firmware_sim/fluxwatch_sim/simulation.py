@@ -1,8 +1,6 @@
 """Runs a scenario, a stretch at a time."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
 from random import Random
 
 import numpy as np
@@ -12,46 +10,20 @@ from fluxwatch_sim.conditions import Change
 from fluxwatch_sim.controller import tune
 from fluxwatch_sim.duty import Course, DutyState, load_knots, motion_knots
 from fluxwatch_sim.faults import Fault
-from fluxwatch_sim.inverter import InverterState
+from fluxwatch_sim.inverter import start_inverter
 from fluxwatch_sim.motor import COPPER_ZERO_C, MotorState, flux_at, resistance_at
 from fluxwatch_sim.records import blank, pack
 from fluxwatch_sim.scenario import Scenario
 from fluxwatch_sim.schedule import Schedule, apply_moves
-from fluxwatch_sim.sensors import SensorState
+from fluxwatch_sim.sensors import start_sensors
 from fluxwatch_sim.telemetry import ROWS, SPEED_ROW
 from fluxwatch_sim.thermal import ThermalState, heat
+from fluxwatch_sim.truth import Truth
 from fluxwatch_sim.working_point import WorkingPoints
 
 _TICK_S = 0.002
 _SETTLING_S = 0.8  # run before time zero, so that the loops have taken up the load
 _TIDY_EVERY_S = 30.0
-
-
-@dataclass(frozen=True, slots=True)
-class Truth:
-    """What really holds now. Ratios are to the healthy motor at its working temperature."""
-
-    time_s: float
-    faults: Mapping[str, float]
-    """The present severity of each fault that has set in."""
-    resistance_ohm: float
-    flux_wb: float
-    viscous_nms: float
-    resistance_ratio: float
-    flux_ratio: float
-    friction_ratio: float
-    winding_c: float
-    magnet_c: float
-    bearing_warmth: float
-    short_loop_current_a: float
-    """At this instant, through what bridges the shorted turns."""
-    short_current_fraction: float
-    """The amplitude that a short adds to its phase, as a fraction of rated current."""
-    inertia_kgm2: float
-    speed_rad_s: float
-    speed_reference_rad_s: float
-    torque_nm: float
-    load_nm: float
 
 
 class Simulation:
@@ -91,9 +63,9 @@ class Simulation:
             knobs=self._schedule.knobs,
             resting=self._schedule.resting,
             plant=blank(MotorState),
-            bridge=_start_inverter(scenario, step_s),
+            bridge=start_inverter(drive.inverter, drive.motor, step_s),
             controller=tune(drive.controller, drive.motor, delay_s, step_s),
-            sensed=_start_sensors(scenario, step_s),
+            sensed=start_sensors(drive.sensors, drive.motor, seed, step_s),
             temperatures=blank(ThermalState),
             course=blank(DutyState),
         )
@@ -288,25 +260,5 @@ class Simulation:
         parts.plant.speed_rad_s = parts.sensed.filtered_speed_rad_s = speed_rad_s
         # Each sample is taken in the last step of its period, and the first at step zero.
         parts.clock.step = 1 - (count + 1) * parts.clock.steps_per_sample
-        parts.clock.steps_to_tick = 0
+        parts.course.seconds = parts.clock.step / self.control_rate_hz
         self._run(count)
-
-
-def _start_inverter(scenario: Scenario, step_s: float) -> InverterState:
-    motor, inverter = scenario.drive.motor, scenario.drive.inverter
-    state = blank(InverterState)
-    # A knee narrower than the current that dead time drives in one step would chatter.
-    chatter_a = inverter.dead_share * inverter.supply_v * step_s / motor.inductance_d_h
-    state.knee_a = max(inverter.knee * motor.rated_current_a, chatter_a, 1e-9)
-    state.trip_a = inverter.trip * motor.rated_current_a
-    return state
-
-
-def _start_sensors(scenario: Scenario, step_s: float) -> SensorState:
-    sensors = scenario.drive.sensors
-    state = blank(SensorState)
-    state.stream = Random(f"noise {scenario.seed}").getrandbits(63)
-    span_a = 2 * sensors.current_range * scenario.drive.rated_current_a
-    state.current_step_a = span_a / 2**sensors.current_bits
-    state.filter_response = step_s / (sensors.speed_filter_s + step_s)
-    return state
