@@ -180,6 +180,7 @@ class TextDecoder:
         elif self._shape:
             reason = (
                 f"lines such as {excerpt(line)} do not fit the {len(self._shape.names)} columns"
+                " of plain numbers, like -12.5"
             )
         elif count < 3 or not line.isascii() or _WORD.search(line):
             return
