@@ -4,13 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fluxwatch.errors import InputError
-from fluxwatch.recording import Recording, reader
+from fluxwatch.recording import Recording
+from fluxwatch.recording import content as file_content
 
 
-@pytest.fixture(params=[50_000, reader.PIECE_BYTES], ids=["in pieces", "at once"])
+@pytest.fixture(params=[50_000, file_content.PIECE_BYTES], ids=["in pieces", "at once"])
 def read(request, tmp_path, monkeypatch):
     """Gives the times read from a file with these stamps, and the rows that follow a gap."""
-    monkeypatch.setattr(reader, "PIECE_BYTES", request.param)
+    monkeypatch.setattr(file_content, "PIECE_BYTES", request.param)
     return lambda stamps: read_stamps(tmp_path / "t.csv", stamps)
 
 
@@ -70,7 +71,7 @@ def test_a_restart_is_a_gap(read):
 def test_time_rises_or_the_file_is_refused(tmp_path_factory, steps):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "PIECE_BYTES", 500)
+        patch.setattr(file_content, "PIECE_BYTES", 500)
         try:
             read_stamps(path, np.cumsum(steps) / 1000)
         except InputError as error:

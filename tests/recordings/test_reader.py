@@ -9,7 +9,8 @@ import pytest
 
 from fluxwatch.errors import InputError
 from fluxwatch.hooks import Context
-from fluxwatch.recording import ColumnMap, Recording, RecordingWriter, reader
+from fluxwatch.recording import ColumnMap, Recording, RecordingWriter
+from fluxwatch.recording import content as file_content
 from fluxwatch.registry import Registry
 from fluxwatch.signals import Block
 from fluxwatch.source import LinkReport
@@ -63,13 +64,15 @@ SAME = {
     "other columns": "\n".join([f"ID,{HEADER},speed_ref", *(f"é,{row},on" for row in ROWS)]),
     "typographic minus": CLEAN.replace("-", "\u2212"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "gzip in two members": gzip.compress(CLEAN[:999].encode())
+    + gzip.compress(CLEAN[999:].encode()),
 }
 
 
-@pytest.mark.parametrize("piece_bytes", [300, reader.PIECE_BYTES])
+@pytest.mark.parametrize("piece_bytes", [300, file_content.PIECE_BYTES])
 @pytest.mark.parametrize("content", SAME.values(), ids=SAME)
 def test_files_as_people_save_them_equal_the_clean_one(load, monkeypatch, content, piece_bytes):
-    monkeypatch.setattr(reader, "PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(file_content, "PIECE_BYTES", piece_bytes)
     recording, data = load(content)
     np.testing.assert_array_equal(np.column_stack([data[name] for name in NAMES]), TABLE)
     assert (recording.damaged_rows, recording.notes, data["gaps"]) == (0, [], [])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fluxwatch.cli.options import SourceOptions, with_source_options
+from fluxwatch.cli.options import SourceOptions, StateDirOption, find_state, with_source_options
 from fluxwatch.errors import InputError
 from fluxwatch.names import printable
 
@@ -42,9 +42,7 @@ def check(
     listen: Annotated[
         bool, typer.Option("--listen", help="With --config: listen to its sources.")
     ] = False,
-    state_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="With --config: the state to validate.")
-    ] = None,
+    state_dir: StateDirOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Look at a source's rate, losses, channels and wiring, and at which faults it can show.
@@ -64,9 +62,8 @@ def check(
 
 def _check_offline(path: Path, config: "Config", state_dir: Path | None, as_json: bool) -> None:
     from fluxwatch.inspection.offline import validate
-    from fluxwatch.store.directory import default_directory
 
-    findings = validate(config, Path(state_dir or config.state_dir or default_directory()))
+    findings = validate(config, find_state(state_dir, path))
     problems = [f"{found.subject}: {found.problem}" for found in findings if found.problem]
     if as_json:
         _print_json({"ok": not problems, "checks": findings})
@@ -80,15 +77,16 @@ def _check_offline(path: Path, config: "Config", state_dir: Path | None, as_json
 
 
 def _check_sources(config: "Config", duration_s: float | None, as_json: bool) -> None:
-    from fluxwatch.diagnosis.lanes import build_lanes
+    from msgspec.structs import replace
+
     from fluxwatch.inspection.listening import Listener
     from fluxwatch.inspection.survey import survey
     from fluxwatch.lane import MotorFacts
     from fluxwatch.registry import Registry
+    from fluxwatch.service.plan import build_plan
 
-    registry, context = Registry.installed(), config.context()
-    sources = [registry.create("source", table, context) for table in config.sources]
-    lanes = build_lanes(registry, config.lanes, context)
+    plan = build_plan(replace(config, sinks=[], motors={}), Registry.installed())
+    sources = [slot.get() for slot in plan.sources.values()]
     if duration_s is None:
         endless = any(source.live or source.simulated for source in sources)
         duration_s = _LISTEN_S if endless else math.inf
@@ -111,7 +109,7 @@ def _check_sources(config: "Config", duration_s: float | None, as_json: bool) ->
     surveys = {}
     for motor, blocks in sorted(heard.items()):
         settings = config.motor(motor)
-        surveys[motor] = survey(blocks, lanes, MotorFacts(settings.pole_pairs, settings.warm))
+        surveys[motor] = survey(blocks, plan.lanes, MotorFacts(settings.pole_pairs, settings.warm))
     link = {"damaged": listener.damaged, "lost_samples": listener.lost_samples}
     if as_json:
         _print_json({"motors": surveys, "silent_motors": listener.silent_motors, "link": link})

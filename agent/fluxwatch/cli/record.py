@@ -31,17 +31,17 @@ def record(
     ] = False,
 ) -> None:
     """Save a source as a recording that learn, diagnose and the trainer read."""
+    from msgspec.structs import replace
     from rich.console import Console
 
     from fluxwatch.inspection.listening import Listener
     from fluxwatch.recording.fleet import FleetWriter
     from fluxwatch.registry import Registry
+    from fluxwatch.service.plan import build_plan
 
     config = options.load()
-    if not config.sources:
-        raise InputError("nothing to record: give --source NAME or --config FILE")
-    registry = Registry.installed()
-    sources = [registry.create("source", table, config.context()) for table in config.sources]
+    plan = build_plan(replace(config, lanes=[], sinks=[], motors={}), Registry.installed())
+    sources = [slot.get() for slot in plan.sources.values()]
     inputs = (Path(file) for table in config.sources for file in table.get("files", ()))
     if out.exists() and any(file.exists() and file.samefile(out) for file in inputs):
         raise InputError(f"{out} is also the input; choose another name")

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from fluxwatch.config import Config
 from fluxwatch.diagnosis.baseline import Baseline
-from fluxwatch.diagnosis.lanes import Lane, build_lanes
+from fluxwatch.diagnosis.lanes import Lane
 from fluxwatch.diagnosis.monitor import Monitor
 from fluxwatch.errors import InputError
 from fluxwatch.registry import Registry
-from fluxwatch.settings import parse_settings
+from fluxwatch.service.plan import Slot, build_plan
 from fluxwatch.store.database import FILE_NAME, read_only, select, verify
 from fluxwatch.store.records import read_motors
 
@@ -23,31 +26,30 @@ class Finding:
 
 
 def validate(config: Config, state_dir: Path) -> list[Finding]:
-    """Every part is tried, so that one run shows all that would stop the agent."""
+    """One finding for each part; a part that fails does not keep the others from being tried."""
     findings: list[Finding] = []
 
     @contextmanager
-    def checking(subject: str) -> Iterator[None]:
+    def checking(subject: str, failure: type[Exception] = InputError) -> Iterator[None]:
         try:
             yield
-        except InputError as error:
+        except failure as error:
             findings.append(Finding(subject, str(error)))
         else:
             findings.append(Finding(subject, None))
 
-    registry, context = Registry.installed(), config.context()
-    for number, table in enumerate(config.sources, 1):
-        with checking(f"source {number} ({table.get('type')})"):
-            registry.create("source", table, context)
-    for number, table in enumerate(config.sinks, 1):
-        with checking(f"sink {number} ({table.get('type')})"):
-            # Only its table is read: a sink may connect as soon as it is made.
-            factory = registry.find("sink", str(table.get("type", "")))
-            settings = {key: value for key, value in table.items() if key != "type"}
-            parse_settings(settings, factory.settings, f"sink {factory.name}")
     lanes: Sequence[Lane] = ()
-    with checking("extractors and models"):
-        lanes = build_lanes(registry, config.lanes, context)
+    subject = "config, plugins, models and baseline files"
+    with checking(subject if config.sources else f"{subject} (`agent run` will need --source)"):
+        sources = config.sources or [{"type": "sim"}]
+        plan = build_plan(replace(config, sources=sources), Registry.installed())
+        lanes = plan.lanes
+        # The running agent would go on without a broken plugin, and keep trying it.
+        slots: list[Slot[Any]] = [*plan.sources.values(), *plan.sinks.values()]
+        for slot in slots:
+            if slot.plugin is None:
+                with checking(f"{slot.kind} {slot.label}", Exception):
+                    slot.get()
 
     baselines: dict[str, bytes] = {}
     monitors: dict[str, bytes | None] = {}
@@ -60,10 +62,6 @@ def validate(config: Config, state_dir: Path) -> list[Finding]:
                 baselines = dict(select(connection, sql))
             monitors = {name: record.monitor for name, record in read_motors(state_dir).items()}
 
-    files = {name: Path(motor.baseline) for name, motor in config.motors.items() if motor.baseline}
-    for name, path in files.items():
-        with checking(f"baseline file of motor {name}"):
-            Monitor(lanes, config.motor(name), Baseline.load(path))
     for name, data in baselines.items():
         with checking(f"stored baseline and alarms of motor {name}"):
             monitor = Monitor(lanes, config.motor(name), Baseline.decode(data, str(state_dir)))

@@ -10,6 +10,7 @@ from fluxwatch.inspection.samples import MIN_RUNNING_SAMPLES, Samples, peak
 from fluxwatch.signals import FloatArray
 
 _PARTS = 9
+_SLOW_PERIOD_S = 0.004
 _MOST_POLE_PAIRS = 40
 _MOST_ELECTRICAL_RAD_S = 2000 * math.tau
 _MOST_SHAFT_RAD_S = 2500
@@ -36,9 +37,11 @@ class Turning:
 
     ratio: float
     """Its rate over the speed: the pole pairs, if all is well."""
+    scatter: float
+    """Of the ratio from one part of the samples to another, as a share of it."""
     turns: float
     aliased: bool
-    """Some motor would give these steps by turning more than half a cycle between samples."""
+    """A sound motor could give these steps by turning more than half a cycle between samples."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,13 +92,19 @@ def _turning(samples: Samples, angle: FloatArray) -> Turning | None:
         return None
 
     usual_travel, fastest = float(np.median(travel)), peak(samples.speed)
-    candidates = range(1, 2 if samples.layout.speed_is_electrical else _MOST_POLE_PAIRS + 1)
-    aliased = not _whole(ratio) and any(
+    # At one steady speed, a slow log can alias to just the steps that any mistake would give.
+    steady = np.ptp(np.quantile(abs(samples.speed), (0.25, 0.75))) < 0.05 * fastest
+    slow = np.median(np.diff(samples.block.t)) > _SLOW_PERIOD_S
+    aliased = bool(steady and slow) or any(
         np.cos(steps[:2000] - pairs * travel[:2000]).mean() > 0.998
-        for pairs in candidates
+        for pairs in _possible_ratios(samples)
         if pairs * usual_travel > math.pi and pairs * fastest < _MOST_ELECTRICAL_RAD_S
     )
-    return Turning(float(ratio), float(turns), aliased)
+    return Turning(float(ratio), float((high - low) / abs(ratio)), float(turns), aliased)
+
+
+def _possible_ratios(samples: Samples) -> range:
+    return range(1, 2 if samples.layout.speed_is_electrical else _MOST_POLE_PAIRS + 1)
 
 
 def _whole(ratio: float) -> bool:
@@ -112,11 +121,15 @@ def angle_unit(samples: Samples) -> Iterator[str]:
     theta = samples.block.channels.get("theta")
     if theta is None:
         return
-    span = np.ptp(np.quantile(theta, (0.002, 0.998)))
+    low, high = np.quantile(theta, (0.002, 0.998))
+    span = high - low
+    # Samples in step with the rotation keep to a few angles, which do not show the range.
+    if span < 1e-3 or not np.histogram(theta, 16, (low, high))[0].all():
+        return
     wraps = np.count_nonzero((abs(np.diff(theta)) > span / 2) & samples.adjacent)
     if wraps >= 3 and 300 < span <= 360:
         yield "theta looks like degrees, not radians; use --map 'theta=theta*0.0174533'"
-    elif wraps >= 3 and span > 0 and not 4 < span < 400:
+    elif wraps >= 3 and not 4 < span < 400:
         yield f"theta wraps after {span:.4g}, not after 2π; scale it to radians with --map"
 
 
@@ -169,8 +182,9 @@ def _speed_unit(samples: Samples, turning: Turning) -> Iterator[str]:
         return
     for factor, mistake, remedy in (*_SLIPS[name], *_CLOCK_SLIPS):
         pairs = ratio / factor
-        if _whole(pairs) and abs(pairs / round(pairs) - 1) < 0.01 and pairs <= _MOST_POLE_PAIRS:
-            yield f"{mistake}, on a motor with {round(pairs)} pole pairs; use {remedy}"
+        possible = _whole(pairs) and round(pairs) in _possible_ratios(samples)
+        if possible and abs(pairs / round(pairs) - 1) < 0.01 and turning.scatter < 0.02:
+            yield f"{mistake}, going by how fast the field turns; use {remedy}"
             return
     # At a low rate an odd ratio may be aliasing that the speed is too coarse to confirm.
     slow_enough = peak(samples.speed) * np.median(np.diff(samples.block.t)) < 0.25

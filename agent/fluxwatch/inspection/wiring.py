@@ -41,6 +41,9 @@ def _odd_phase(names: Sequence[str], phases: Sequence[FloatArray]) -> Iterator[s
     gains = np.median(weights) / weights
     odd = int(abs(gains - 1).argmax())
     name, gain = names[odd], gains[odd]
+    # Over part of a cycle the weights mean nothing, and then the sizes do not bear them out.
+    if np.ptp(np.log(spreads / abs(gains))) > 0.25:
+        return
     if -1.4 < gain < -0.7:
         yield f"the sign of {name} looks reversed; correct it with --map '{name}={name}*-1'"
     elif not 0.7 < gain < 1.4:

@@ -33,7 +33,9 @@ class Column:
 
     def convert(self, values: FloatArray) -> FloatArray:
         """`values` in the channel's unit."""
-        return values * self.scale + self.offset
+        if self.offset:
+            return values * self.scale + self.offset
+        return values * self.scale
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +58,8 @@ class ColumnMap:
     """Per channel: the user's name, empty to leave the channel out, and the scale if stated."""
 
     @classmethod
-    def parse(cls, items: Iterable[str] | Mapping[str, str]) -> "ColumnMap":
-        """From `--map` items: `i_q=Iq`, `i_q=Iq*0.001`, `t=millis/1000`, or `theta=` for none.
-
-        A config may hold the same as a table: `{i_q = "Iq*0.001"}`.
-        """
-        if isinstance(items, Mapping):
-            return cls.from_table(items)
+    def parse(cls, items: Iterable[str]) -> "ColumnMap":
+        """From `--map` items: `i_q=Iq`, `i_q=Iq*0.001`, `t=millis/1000`, or `theta=` for none."""
         table: dict[str, str] = {}
         for item in items:
             channel, equals, source = (part.strip() for part in item.partition("="))
@@ -75,7 +72,7 @@ class ColumnMap:
 
     @classmethod
     def from_table(cls, table: Mapping[str, str]) -> "ColumnMap":
-        """From channels, each with what follows the `=` of an item in `parse`."""
+        """From a config table, whose values are as in `parse`: `{i_q = "Iq*0.001"}`."""
         entries = {}
         for channel, source in table.items():
             if channel.lower() not in UNITS:

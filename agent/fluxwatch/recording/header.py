@@ -13,7 +13,9 @@ from fluxwatch.recording.units import is_unit
 MAX_PREAMBLE_LINES = 200
 MAX_COLUMNS = 2000
 
+_SAMPLED_ROWS = 20
 _SEPARATORS = ",;\t| "
+_LETTER = re.compile(r"[^\W\deE_]")  # e may be an exponent
 _VALUE = re.compile(r"[-+\u2212(]?[.,]?\d[-+\d.,:eETZ\s)]*|[-+]?(nan|inf)", re.IGNORECASE)
 _VESC_TOOL = {
     "t": "ms_today*0.001",
@@ -43,8 +45,8 @@ def find_header(head: bytes, columns: ColumnMap, channels: Collection[str]) -> H
 
     Title rows and decimal commas mislead a sniffer that goes by counts of characters.
     """
-    raw_lines = head.splitlines(keepends=True)[: MAX_PREAMBLE_LINES + 50]
-    lines = [line.decode("utf-8-sig", "replace").strip("\r\n") for line in raw_lines]
+    raw_lines = head.splitlines(keepends=True)[: MAX_PREAMBLE_LINES + _SAMPLED_ROWS]
+    lines = [line.decode(errors="replace").strip("\ufeff\r\n") for line in raw_lines]
     if not any(line.strip() for line in lines):
         raise InputError("the file is empty; record or export it again")
     if "\0" in "".join(lines[:2]):
@@ -56,7 +58,7 @@ def find_header(head: bytes, columns: ColumnMap, channels: Collection[str]) -> H
         known = _complete(columns, cells).count_known(cells, channels)
         return known, len(cells) if separator != " " else 0, -number
 
-    worded = [n for n, line in enumerate(lines[:MAX_PREAMBLE_LINES]) if _has_word(line)]
+    worded = [n for n, line in enumerate(lines[:MAX_PREAMBLE_LINES]) if _LETTER.search(line)]
     if not worded:
         raise InputError("no header; add a first line of names, such as t,i_d,i_q,u_d,u_q,speed")
     candidates = [
@@ -70,7 +72,8 @@ def find_header(head: bytes, columns: ColumnMap, channels: Collection[str]) -> H
     if len(names) > MAX_COLUMNS:
         raise InputError(f"more than {MAX_COLUMNS} columns; export the motor's signals alone")
 
-    rows = {n: _cells(lines[n], separator) for n in range(number + 1, len(lines))}
+    written = [n for n in range(number + 1, len(lines)) if lines[n].strip(separator + " ")]
+    rows = {n: _cells(lines[n], separator) for n in written[:_SAMPLED_ROWS]}
     rows = {n: cells for n, cells in rows.items() if any(cells)}
     first = next((n for n, cells in rows.items() if any(map(_VALUE.fullmatch, cells))), len(lines))
     between = [cells for n, cells in rows.items() if n < first < len(lines)]
@@ -87,10 +90,6 @@ def _row_of_units(names: list[str], below: list[list[str]], above: list[str]) ->
     if len(above) == len(names) and sum(map(is_unit, above)) > len(names) / 2:
         candidates.append(above)
     return max(candidates, key=lambda cells: sum(map(is_unit, cells)), default=[])
-
-
-def _has_word(line: str) -> bool:
-    return re.search(r"[^\W\deE_]", line) is not None
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -1,10 +1,7 @@
 """Reads a recording of any length as blocks, in flat memory."""
 
-import gzip
-import io
 import itertools
 import math
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,13 +11,11 @@ import numpy as np
 from fluxwatch.errors import InputError
 from fluxwatch.recording.clock import Clock, strays
 from fluxwatch.recording.columns import Column, ColumnMap
+from fluxwatch.recording.content import Content
 from fluxwatch.recording.header import find_header
 from fluxwatch.recording.units import UNITS
 from fluxwatch.recording.writer import GAP_COLUMN
 from fluxwatch.signals import Block, FloatArray, Layout
-
-PIECE_BYTES = 1 << 20
-"""How much is parsed at once, and the limit on a line's length."""
 
 _HEAD_BYTES = 1 << 16
 
@@ -50,25 +45,27 @@ class Recording:
     ) -> None:
         self.path = Path(path)
         self.motor = motor
-        self.fraction_read = 0.0
         self.damaged_rows = 0
         """Rows so far that were unreadable or lacked a required value."""
         self.notes: list[str] = []
         """What was converted, repaired or left out. Complete once the file has been read."""
         self._rate_hz = rate_hz
         self._is_motor = channels is None
-        self._cut_short = False
+        self._content = Content(self.path)
         with self._blaming_the_file():
             if rate_hz is not None and not 0 < rate_hz < math.inf:
                 raise InputError(f"the rate is {rate_hz:g} Hz; give one above 0")
             if self.path.exists() and not self.path.is_file():
                 raise InputError("not a file; name a .csv or .csv.gz recording")
             wanted = [*(UNITS if channels is None else ("t", *channels)), GAP_COLUMN]
-            with self._opened() as (_, stream):
-                head = self._read(stream, _HEAD_BYTES)
+            head = Content(self.path).head(_HEAD_BYTES)
             self._header = header = find_header(head, columns or ColumnMap(), wanted)
             self._columns = header.columns.resolve(header.names, header.units, wanted)
             self._check_columns(channels)
+
+    @property
+    def fraction_read(self) -> float:
+        return self._content.fraction_read
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -76,6 +73,7 @@ class Recording:
         return tuple(name for name in self._columns if name not in ("t", GAP_COLUMN))
 
     def __iter__(self) -> Iterator[Block]:
+        self._content = Content(self.path)
         self.damaged_rows = 0
         self.notes = list(self._header_notes())
         with self._blaming_the_file():
@@ -93,8 +91,6 @@ class Recording:
             yield
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(f"{self.path}: damaged gzip data ({error}); copy it again") from None
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}; check the path and rights") from None
 
@@ -121,43 +117,6 @@ class Recording:
         if "t" in self._columns and self._rate_hz is not None:
             yield "the stated rate is not used, since the file has time stamps"
 
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[io.BufferedIOBase, io.BufferedIOBase]]:
-        """The file, and its decompressed content."""
-        self._cut_short = False
-        with self.path.open("rb") as file:
-            yield file, gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-
-    def _pieces(self) -> Iterator[bytes]:
-        """The data rows, in runs of whole lines."""
-        size = max(self.path.stat().st_size, 1)
-        with self._opened() as (file, stream):
-            self._read(stream, self._header.size_bytes)
-            rest = b""
-            while fresh := self._read(stream, PIECE_BYTES):
-                piece = rest + fresh
-                end = max(piece.rfind(b"\n"), piece.rfind(b"\r")) + 1
-                if len(fresh) < PIECE_BYTES and not self._cut_short:
-                    end = len(piece)
-                rest = piece[end:]
-                if len(rest) >= PIECE_BYTES:
-                    raise InputError("a line is longer than 1 MB; export the signals as CSV")
-                self.fraction_read = min(file.tell() / size, 1.0)
-                if end:
-                    yield piece[:end]
-            if rest and not self._cut_short:
-                yield rest
-
-    def _read(self, stream: io.BufferedIOBase, size: int) -> bytes:
-        piece = bytearray()
-        try:
-            # read() would throw away what it had unpacked of a gzip file that was never closed.
-            while more := stream.read1(size - len(piece)):
-                piece += more
-        except EOFError:
-            self._cut_short = True
-        return bytes(piece)
-
     def _rows(self) -> Iterator[_Rows]:
         """The columns in their channels' units, with NaN for whatever is not a finite number."""
         from fluxwatch.recording.table import TableParser
@@ -167,7 +126,7 @@ class Recording:
         required: list[str] = []
         seen: set[str] = set()
         total = 0
-        for piece in self._pieces():
+        for piece in filter(None, self._content.lines(self._header.size_bytes)):
             parsed = parser.parse(piece)
             rows = {name: column.convert(parsed[column.index]) for name, column in columns.items()}
             finite = {name: np.isfinite(values) for name, values in rows.items()}
@@ -181,10 +140,10 @@ class Recording:
                     del columns[name], rows[name]
                 needed = Layout.of(columns).required if self._is_motor else self.channels
                 required = [name for name in ("t", *needed) if name in columns]
-            for name, values in rows.items():
-                values[~finite[name]] = np.nan
             total += count
-            self.damaged_rows += count - int(np.all([finite[n] for n in required], axis=0).sum())
+            if holed := [name for name in rows if not finite[name].all()]:
+                rows |= {name: np.where(finite[name], rows[name], np.nan) for name in holed}
+                self.damaged_rows += count - int(np.all([finite[n] for n in required], 0).sum())
             if seen.issuperset(required):
                 yield {GAP_COLUMN: np.zeros(count), **rows}
 
@@ -195,12 +154,12 @@ class Recording:
             empty = ", ".join(name for name in required if name not in seen)
             problem = f"no numbers for {empty}" if empty else "no row has all its values"
             raise InputError(f"{problem}{example}; export the signals again, as plain numbers")
-        if self._cut_short:
+        if self._content.cut_short:
             self.damaged_rows += 1
             self.notes.append("the compressed file is cut short; it was read up to there")
         if self.damaged_rows:
             self.notes.append(
-                f"{self.damaged_rows} of {total + self._cut_short} rows are incomplete or "
+                f"{self.damaged_rows} of {total + self._content.cut_short} rows are incomplete or "
                 f"unreadable, and count as gaps{example}"
             )
 
@@ -235,7 +194,7 @@ class Recording:
                 out_of_line += misplaced
                 self.damaged_rows += misplaced
                 fresh = {name: values[~stray] for name, values in fresh.items()}
-            held = {name: np.append(held.get(name, ()), values) for name, values in fresh.items()}
+            held = {name: np.concatenate((held.get(name, ()), v)) for name, v in fresh.items()}
             if len(held["t"]) == 0:
                 continue
             t, restarts = clock.settle(held["t"], final=following is None)

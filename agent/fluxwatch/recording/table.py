@@ -59,6 +59,7 @@ class TableParser:
             csv.ConvertOptions(
                 include_columns=list(self._keys.values()),
                 column_types=dict.fromkeys(self._keys.values(), kind),
+                null_values=[""],  # the default list of words slows every cell
                 decimal_point=self._decimal_mark,
             ),
         )

@@ -1,6 +1,5 @@
 """Writes blocks as a recording."""
 
-import gzip
 import io
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Self
 
 import msgspec
 import numpy as np
+from isal import igzip
 
 from fluxwatch.errors import InputError
 from fluxwatch.signals import Block
@@ -42,8 +42,7 @@ class RecordingWriter:
             raise self._failure(error) from None
         self._file: io.IOBase = file
         if self.path.suffix.lower() == ".gz":
-            # Noisy digits gain little from harder compression, at several times the cost.
-            packed = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
+            packed = igzip.IGzipFile("", "wb", fileobj=file, mtime=0)  # type: ignore[no-untyped-call]
             self._file = self._open.enter_context(packed)
 
     def __enter__(self) -> Self:

@@ -27,7 +27,7 @@ class FileSettings(Settings, frozen=True):
     name: str = "motor"
     rate: Annotated[float, Meta(gt=0)] | None = None
     """In Hz, for files without a column `t`."""
-    columns: list[str] | dict[str, str] = []  # noqa: RUF012
+    columns: dict[str, str] = {}  # noqa: RUF012
 
 
 class FileSource(Source):
@@ -35,7 +35,7 @@ class FileSource(Source):
 
     def __init__(self, settings: FileSettings) -> None:
         self.motors = (settings.name,)
-        columns = ColumnMap.parse(settings.columns)
+        columns = ColumnMap.from_table(settings.columns)
         # Every header is read now, so that a bad last file is not found an hour in.
         self._recordings = [
             Recording(path, motor=settings.name, rate_hz=settings.rate, columns=columns)
