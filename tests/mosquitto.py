@@ -73,7 +73,7 @@ class Broker:
     def start(self):
         config = self.folder / "mosquitto.conf"
         config.write_text(
-            f"user {getpass.getuser()}\nper_listener_settings true\nmax_queued_messages 0\n"
+            f"user {getpass.getuser()}\nper_listener_settings true\nmax_queued_messages 999999\n"
             f"persistence true\npersistence_location {self.folder}/\n"
             f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{self.extra_config}\n"
         )

@@ -1,12 +1,24 @@
 """The `agent` command."""
 
+import io
 import os
 import sys
 from typing import Annotated
 
 import typer
 
-from fluxwatch.cli import check, diagnose, install, learn, operate, plugins, record, report, run
+from fluxwatch.cli import (
+    check,
+    diagnose,
+    install,
+    learn,
+    operate,
+    plugins,
+    record,
+    report,
+    run,
+    schema,
+)
 from fluxwatch.errors import InputError
 from fluxwatch.names import printable
 
@@ -18,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (run, learn, diagnose, check, record, report, operate, install, plugins):
+for module in (run, learn, diagnose, check, record, report, operate, install, plugins, schema):
     app.add_typer(module.app)
 
 
@@ -43,6 +55,8 @@ def _root(
 def main() -> None:
     # The matrices are tiny: a BLAS thread pool would only spin and take memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the locale
     try:
         app()
     except InputError as error:

@@ -16,6 +16,7 @@ from fluxwatch.store.outbox import Entry, Outbox, VolatileOutbox
 
 _POLL_S = 0.5
 _STUCK_S = 30.0
+_RECOVERED_AFTER_S = 5.0
 _LONGEST_REFUSAL_WAIT_S = 10.0
 
 
@@ -41,8 +42,10 @@ class Courier:
     def problem(self) -> str | None:
         if time.monotonic() - self._alive_at > _STUCK_S and not self._failure:
             return f"it has not answered for over {_STUCK_S:.0f} s"
-        refusal = next(iter(self._refusals.copy().values()), None)
-        return self._failure or self._obstacle or refusal
+        refusals = self._refusals.copy()
+        if self._failure or not refusals:
+            return self._failure or self._obstacle
+        return refusals[max(refusals)]  # a motor's alerts matter more than the health stream
 
     @property
     def busy(self) -> bool:
@@ -88,7 +91,7 @@ class Courier:
         self._fresh.update(self._statuses.copy())
         try:
             sink.open()
-            polled_at = 0.0
+            opened_at, polled_at = time.monotonic(), 0.0
             while True:
                 self._wake.clear()
                 self._alive_at, stopping = time.monotonic(), self._stop.is_set()
@@ -97,7 +100,8 @@ class Courier:
                 if stopping or self._alive_at - polled_at >= _POLL_S:
                     polled_at, obstacle = self._alive_at, sink.poll()
                     self._obstacle = str(obstacle) if obstacle else None
-                self._failure = None
+                if self._alive_at - opened_at > _RECOVERED_AFTER_S:
+                    self._failure = None
                 if stopping:
                     return
                 self._wake.wait(_POLL_S)

@@ -65,10 +65,9 @@ class Dispatch:
     def stop(self, deadline: float) -> None:
         _stop(list(self._couriers.values()), deadline)
         for label, courier in self._couriers.items():
-            if problem := courier.problem:
-                log.warning("%s: %s", label, problem)
-            if count := len(courier.outbox):
-                log.warning("%s: events not yet delivered: %d", label, count)
+            if (problem := courier.problem) or len(courier.outbox):
+                why = problem or "it was stopped first"
+                log.warning("%s: %d events not yet delivered: %s", label, len(courier.outbox), why)
 
 
 def _stop(couriers: list[Courier], deadline: float) -> None:

@@ -13,6 +13,7 @@ from fluxwatch.api import BrokerSettings, DeliveryError, explain_connection_fail
 
 _LONGEST_UNANSWERED_S = 30.0
 _RECONNECTS_QUIETLY_S = 3.0
+_MAX_BRIEF_SESSIONS = 3
 _NOT_AUTHORIZED = 135
 
 
@@ -26,7 +27,8 @@ class Connection:
         self._broker = broker
         self._availability = availability
         self._failure: str | None = None
-        self._changed_at = time.monotonic()
+        self._changed_at = self._connected_at = time.monotonic()
+        self._brief_sessions = 0
         self._acknowledgements: dict[int, Future[Any]] = {}
         self._network_thread: threading.Thread | None = None
         self._announced = 0
@@ -53,8 +55,8 @@ class Connection:
         """At QoS 1. While the broker is away, paho keeps the message until it is back."""
         from paho.mqtt.enums import MQTTErrorCode
 
-        if not self._acknowledgements:
-            self._changed_at = time.monotonic() if self.connected else self._changed_at
+        if self.connected and not self._acknowledgements:
+            self._changed_at = time.monotonic()
         info = self._client.publish(topic, payload, qos=1, retain=retain)
         if info.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
             raise DeliveryError("too many messages are waiting for the broker")
@@ -76,6 +78,11 @@ class Connection:
         """Say why the broker is away. Raises if this connection is beyond repair."""
         if self._network_thread and not self._network_thread.is_alive():
             raise ConnectionError("the MQTT network thread died, and is being replaced")
+        if self._brief_sessions >= _MAX_BRIEF_SESSIONS:
+            raise ConnectionError(
+                f"the broker at {self._broker.address} keeps dropping the connection, as some do "
+                "for a topic that their access list denies"
+            )
         waited_s = time.monotonic() - self._changed_at
         if not self.connected:
             silent = f"the broker at {self._broker.address} does not answer"
@@ -119,6 +126,7 @@ class Connection:
             self._failure, self._refused = explain_connection_failure(self._broker, reason), True
             return
         self._failure, self._changed_at = None, time.monotonic()
+        self._connected_at = self._changed_at
         self.session += 1
         self.connected = True
         self._tried.set()
@@ -131,6 +139,8 @@ class Connection:
     def _on_disconnect(self, *_: object) -> None:
         if self.connected:
             self.connected, self._changed_at = False, time.monotonic()
+            brief = self._changed_at - self._connected_at < _RECONNECTS_QUIETLY_S
+            self._brief_sessions = self._brief_sessions + 1 if brief else 0
         elif not self._refused:
             check = "cert_file" if self._broker.uses_tls else "whether it needs mqtts://"
             self._failure = (
