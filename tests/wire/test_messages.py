@@ -88,6 +88,10 @@ def test_json_without_stamps_gets_the_rate_at_which_it_comes():
     np.testing.assert_allclose(np.diff(received["t"]), 0.05)
 
 
+def test_other_messages_on_the_topic_do_not_keep_the_rate_from_being_measured():
+    assert receive(([SAMPLE] * 19 + [{"state": "running"}]) * 5).samples > 50
+
+
 def test_a_repeated_batch_without_stamps_is_dropped():
     batches = [{**LISTS, "i_d": [0, n]} for n in (1, 2, 1, 3)]
     assert receive(batches, rate=40.0)["i_d"].tolist() == [0, 1, 0, 2, 0, 3]
@@ -113,6 +117,7 @@ def test_a_temperature_that_comes_now_and_then_is_missing_in_between():
         ({"t": 2, **SAMPLE, "i_q": [[1]]}, "'i_q' is not a number"),
         ({"t": [2, 3], **LISTS, "i_q": [1, 2, 3]}, "differ in length"),
         ({"t": 2, **LISTS}, "one time stamp"),
+        ([{**SAMPLE, **dict.fromkeys(range(200))}, *[{}] * 1000], "differ in their fields"),
         ({"t": 2, "amps": 1}, "The drive sends 't', 'amps'"),
         (encoded(Format.FRAME)[0][:-1], "CRC-32"),
     ],

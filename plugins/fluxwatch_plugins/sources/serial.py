@@ -52,14 +52,14 @@ class SerialSource(Source):
         self._columns = ColumnMap.from_table(settings.columns)
         self._is_url = "://" in settings.port
         self._is_network = settings.port.startswith(("socket://", "rfc2217://"))
-        if Path(settings.port).is_file() or Path(settings.port).is_dir():
-            raise InputError(
-                f"{settings.port} is no serial port; for a recording use --source file"
-            )
         try:
+            if Path(settings.port).is_file() or Path(settings.port).is_dir():
+                raise InputError(
+                    f"{settings.port} is no serial port; for a recording use --source file"
+                )
             self._unopened()
         except OSError:
-            pass  # hwgrep:// finds no adapter yet, and `read` waits for one
+            pass  # such as hwgrep:// with no adapter yet; `read` waits, and says why
         except ValueError as error:
             raise InputError(f"serial port {settings.port}: {error}") from None
 

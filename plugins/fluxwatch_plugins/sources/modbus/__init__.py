@@ -64,7 +64,7 @@ class _Drive:
     outage: str | None = None
 
     def fail(self, reason: str, now: float) -> None:
-        self.timeline.interrupt()
+        self.timeline.mark_gap()
         self.failures, self.failed_at = self.failures + 1, now
         if self.failures >= _FAILURES_UNTIL_SILENT:
             self.outage = reason
@@ -99,7 +99,7 @@ class ModbusSource(Source):
                 except BusDownError as error:
                     due = time.monotonic() + _RECONNECT_S
                     for drive in drives:
-                        drive.timeline.interrupt()
+                        drive.timeline.mark_gap()
                         yield from drive.reporter.reports(time.monotonic(), str(error))
         finally:
             self._bus.close()

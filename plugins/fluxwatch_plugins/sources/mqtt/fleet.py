@@ -55,8 +55,7 @@ class Fleet:
             return []
         blocks = []
         if len(payload) > MAX_MESSAGE_BYTES:
-            motor.tally.drop("a message is over the limit of 1 MiB; send smaller batches")
-            motor.json.interrupt(now)
+            motor.json.drop("a message is over the limit of 1 MiB; send smaller batches", now)
         elif payload.startswith(FRAME_MAGIC):
             try:
                 for frame in decode_frames(payload):

@@ -5,6 +5,29 @@ from collections.abc import Sequence
 from fluxwatch.api import Column, ColumnMap, InputError, Layout
 
 MAX_FIELDS = 256
+_REMEMBERED_ANSWERS = 16
+
+
+class Resolver:
+    """`motor_columns` for every message: it remembers its latest answers, refusals included."""
+
+    def __init__(self, columns: ColumnMap) -> None:
+        self._columns = columns
+        self._answers: dict[int, dict[str, Column] | str] = {}
+
+    def resolve(self, names: tuple[str, ...]) -> dict[str, Column]:
+        key = hash(names)  # the names themselves may be large
+        if key not in self._answers:
+            if len(self._answers) >= _REMEMBERED_ANSWERS:
+                self._answers.clear()
+            try:
+                self._answers[key] = motor_columns(self._columns, names)
+            except InputError as error:
+                self._answers[key] = str(error)
+        answer = self._answers[key]
+        if isinstance(answer, str):
+            raise InputError(answer)
+        return answer
 
 
 def motor_columns(columns: ColumnMap, names: Sequence[str]) -> dict[str, Column]:

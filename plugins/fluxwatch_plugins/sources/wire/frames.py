@@ -10,7 +10,7 @@ from fluxwatch.api import (
     InputError,
     WireFrame,
 )
-from fluxwatch_plugins.sources.wire.channels import motor_columns
+from fluxwatch_plugins.sources.wire.channels import Resolver
 from fluxwatch_plugins.sources.wire.order import Behind, MessageOrder
 from fluxwatch_plugins.sources.wire.tally import Tally
 
@@ -23,7 +23,8 @@ class FrameSequence:
 
     def __init__(self, motor: str, columns: ColumnMap, tally: Tally) -> None:
         self._motor = motor
-        self._columns = columns
+        self._resolver = Resolver(columns)
+        self._is_mapped = bool(columns.entries)
         self._tally = tally
         self._order = MessageOrder()
         self._shape: tuple[float, tuple[str, ...]] | None = None
@@ -32,12 +33,12 @@ class FrameSequence:
 
     def add(self, frame: WireFrame) -> list[Block]:
         shape = frame.rate_hz, tuple(frame.channels)
+        try:
+            columns = self._resolver.resolve(shape[1])
+        except InputError as error:
+            self._tally.drop(str(error))
+            return []
         if shape != self._shape:
-            try:
-                self._resolved = motor_columns(self._columns, shape[1])
-            except InputError as error:
-                self._tally.drop(str(error))
-                return []
             self._gap = self._shape is not None
             self._shape, self._next = shape, frame.counter
         elif not self._follow(frame):
@@ -46,9 +47,9 @@ class FrameSequence:
         t = np.arange(self._next, self._next + frame.samples, dtype=np.float64)
         t /= frame.rate_hz
         channels = frame.channels
-        if self._columns.entries:
+        if self._is_mapped:
             values = list(channels.values())
-            channels = {name: at.convert(values[at.index]) for name, at in self._resolved.items()}
+            channels = {name: at.convert(values[at.index]) for name, at in columns.items()}
             channels.pop("t", None)
         block = Block(self._motor, t, channels, self._gap)
         self._next += frame.samples

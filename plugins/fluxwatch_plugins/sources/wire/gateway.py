@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from fluxwatch.api import Block, Column, ColumnMap, InputError
-from fluxwatch_plugins.sources.wire.channels import MAX_FIELDS, motor_columns
+from fluxwatch_plugins.sources.wire.channels import MAX_FIELDS, Resolver
 from fluxwatch_plugins.sources.wire.order import Behind, MessageOrder
 from fluxwatch_plugins.sources.wire.tally import Tally, excerpt
 from fluxwatch_plugins.sources.wire.timeline import Timeline
@@ -24,11 +24,10 @@ class JsonDecoder:
 
     def __init__(self, motor: str, columns: ColumnMap, tally: Tally, rate_hz: float | None) -> None:
         self._motor = motor
-        self._columns = columns
+        self._resolver = Resolver(columns)
         self._tally = tally
         self._rate_hz = rate_hz
         self._order = MessageOrder()
-        self._resolved: dict[int, dict[str, Column] | str] = {}
         self._timeline: Timeline | None = None
         self._timeline_rate_hz: float | None = None
         self._gathered: dict[str, list[float]] = {}
@@ -39,8 +38,7 @@ class JsonDecoder:
         try:
             samples, rate_hz = self._read(message)
         except InputError as error:
-            self._tally.drop(str(error))
-            self.interrupt(now)
+            self.drop(str(error), now)
             return
         if not self._put_in_order(samples, hash(message), now):
             return
@@ -57,11 +55,21 @@ class JsonDecoder:
         blocks, self._blocks = self._blocks, []
         return blocks
 
+    def drop(self, reason: str, now: float) -> None:
+        """Count a message as damaged."""
+        self._mark_gap(now)
+        self._tally.drop(reason)
+
     def interrupt(self, now: float) -> None:
-        """Samples are missing here."""
+        """The link was down."""
         self._settle(now)
         if self._timeline:
             self._timeline.interrupt()
+
+    def _mark_gap(self, now: float) -> None:
+        self._settle(now)
+        if self._timeline:
+            self._timeline.mark_gap()
 
     def _settle(self, now: float) -> None:
         if self._timeline and any(self._gathered.values()):
@@ -97,7 +105,7 @@ class JsonDecoder:
                 return False
             behind = self._order.classify(fingerprint)
             if behind is not Behind.REPEAT:
-                self.interrupt(now)
+                self._mark_gap(now)
             if behind is not Behind.RESTART:
                 return False
         elif seen := bisect.bisect(stamps, self._latest_s):
@@ -113,7 +121,7 @@ class JsonDecoder:
         fields = _fields(message)
         names = tuple(fields)
         samples = {}
-        for channel, column in self._resolve(names).items():
+        for channel, column in self._resolver.resolve(names).items():
             name = names[column.index]
             samples[channel] = _numbers(name, fields[name], column, is_time=channel == "t")
         rate_hz = _rate(fields.get("rate")) or self._rate_hz
@@ -128,20 +136,6 @@ class JsonDecoder:
             raise InputError("the lists of a batch are empty or differ in length")
         return samples, None if "t" in samples else rate_hz
 
-    def _resolve(self, names: tuple[str, ...]) -> dict[str, Column]:
-        key = hash(names)  # the names themselves may be large
-        if key not in self._resolved:
-            if len(self._resolved) >= 4:
-                self._resolved.clear()
-            try:
-                self._resolved[key] = motor_columns(self._columns, names)
-            except InputError as error:
-                self._resolved[key] = str(error)
-        found = self._resolved[key]
-        if isinstance(found, str):
-            raise InputError(found)
-        return found
-
 
 def _fields(message: bytes) -> dict[str, Any]:
     """The message's values by their dotted path, with a list of samples turned into lists."""
@@ -155,6 +149,8 @@ def _fields(message: bytes) -> dict[str, Any]:
     for name, value in list(fields.items()):
         if isinstance(value, list) and value and isinstance(value[0], dict):
             del fields[name]
+            if len(value) * len(_flatten(value[0], depth=2)) > len(message):
+                raise InputError("the samples of a batch differ in their fields")
             rows = [_flatten(row, depth=2) if isinstance(row, dict) else {} for row in value]
             fields |= {key: [row.get(key) for row in rows] for key in rows[0]}
             break

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Literal, Protocol, TypeAlias
 
+import numpy as np
+
 from fluxwatch.api import Block, ColumnMap, LinkReport
 from fluxwatch_plugins.sources.wire.frames import FrameDecoder
 from fluxwatch_plugins.sources.wire.tally import Reporter, Tally, excerpt
@@ -68,7 +70,8 @@ class DriveStream:
         return list(self._reporter.last_counts())
 
     def _decode(self, decoder: _Decoder, data: bytes, now: float) -> list[Block]:
-        blocks = decoder.feed(data, now)
+        with np.errstate(over="ignore"):  # scaling an absurd number, which is then dropped
+            blocks = decoder.feed(data, now)
         tally = self._candidates[decoder]
         if blocks or decoder is self._chosen or len(self._candidates) == 1:
             self._tally.damaged += tally.damaged

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fluxwatch.api import Block, Column, ColumnMap, FloatArray, InputError
-from fluxwatch_plugins.sources.wire.channels import MAX_FIELDS, motor_columns
+from fluxwatch_plugins.sources.wire.channels import MAX_FIELDS, Resolver
 from fluxwatch_plugins.sources.wire.lines import MAX_LINE_BYTES, NUMBER, OVERLONG, LineSplitter
 from fluxwatch_plugins.sources.wire.tally import Tally, excerpt
 from fluxwatch_plugins.sources.wire.timeline import Timeline
@@ -32,8 +32,9 @@ class _Shape:
     pattern: re.Pattern[bytes]
 
     @classmethod
-    def of(cls, names: Sequence[str], separator: str | None, columns: ColumnMap) -> "_Shape":
-        found = motor_columns(columns, names)
+    def of(
+        cls, names: Sequence[str], separator: str | None, found: Mapping[str, Column]
+    ) -> "_Shape":
         mark = (separator or " ").encode()
         fields = [rb"[^%b\x00-\x1f\x7f-\xff]%b" % (mark, b"*+" if separator else b"++")] * len(
             names
@@ -73,7 +74,7 @@ class TextDecoder:
         self._shape: _Shape | None = None
         self._timeline: Timeline | None = None
         self._misfits = 0
-        self._refusals: dict[tuple[str, ...], str] = {}
+        self._resolver = Resolver(columns)
         self._header_refusals: dict[int, str] = {}  # by the number of fields
 
     def feed(self, data: bytes, now: float) -> list[Block]:
@@ -140,8 +141,11 @@ class TextDecoder:
             names = SIMPLEFOC_FIELDS
         else:
             return None
-        shape = self._try(names, separator)
-        return shape if shape and shape.pattern.fullmatch(line) else None
+        try:
+            shape = _Shape.of(names, separator, self._resolver.resolve(names))
+        except InputError:
+            return None
+        return shape if shape.pattern.fullmatch(line) else None
 
     def _from_header(self, fields: tuple[str, ...], separator: str | None) -> _Shape | None:
         if not 3 <= len(fields) <= MAX_FIELDS or not "".join(fields).isprintable():
@@ -149,23 +153,15 @@ class TextDecoder:
         known = self._shape
         if known and separator == known.separator and len(fields) == len(known.names):
             changed = [old for old, new in zip(known.names, fields, strict=True) if old != new]
-            shrinks = self._columns.count_known(fields) < len(known.columns) if changed else False
-            if not changed or (len(changed) == 1 and shrinks):
-                return None  # the same header again, perhaps with a damaged name
-        shape = self._try(fields, separator)
-        if shape is None:
-            self._header_refusals[len(fields)] = self._refusals[fields]
-        return shape
-
-    def _try(self, names: tuple[str, ...], separator: str | None) -> _Shape | None:
-        if names not in self._refusals:
-            try:
-                return _Shape.of(names, separator, self._columns)
-            except InputError as error:
-                if len(self._refusals) > 64:
-                    self._refusals.clear()
-                self._refusals[names] = str(error)
-        return None
+            if not changed:
+                return None
+            if len(changed) == 1 and self._columns.count_known(fields) < len(known.columns):
+                return None  # the same header again, with a damaged name
+        try:
+            return _Shape.of(fields, separator, self._resolver.resolve(fields))
+        except InputError as error:
+            self._header_refusals[len(fields)] = str(error)
+            return None
 
     def _note_misfit(self, line: bytes) -> None:
         self._misfits += 1

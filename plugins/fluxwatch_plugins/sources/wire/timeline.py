@@ -90,9 +90,12 @@ class Timeline:
             return []
         return self._blocks(self._timed(table, self._clock) if self._clock else self._rising(table))
 
-    def interrupt(self) -> None:
-        """The link was down, or something unreadable came."""
+    def mark_gap(self) -> None:
         self._unreadable.gap_is_due = True
+
+    def interrupt(self) -> None:
+        """The link was down, so the arrivals since say nothing about the rate."""
+        self.mark_gap()
         if self._clock:
             self._clock.interrupt()
 
