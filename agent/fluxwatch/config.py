@@ -26,7 +26,7 @@ class MotorTable(MotorSettings, frozen=True):
 
 
 class Limits(Settings, frozen=True):
-    motors: Annotated[int, Meta(ge=1, le=10_000)] = 200
+    motors: Annotated[int, Meta(ge=1, le=10_000)] = 1000
     backlog_seconds: Annotated[float, Meta(ge=0.5, le=60)] = 5.0
     backlog_megabytes: Annotated[float, Meta(ge=1)] = 128.0
     alert_history: Annotated[int, Meta(ge=1)] = 100_000

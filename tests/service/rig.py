@@ -115,7 +115,7 @@ class Rig:
         return CliRunner().invoke(app, arguments, catch_exceptions=False).output
 
     def alerts(self):
-        return json.loads(self.command("alerts", "--format", "json"))
+        return json.loads(self.command("alerts", "--json"))
 
     def __enter__(self):
         return self

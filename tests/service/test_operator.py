@@ -73,11 +73,11 @@ def test_names_stay_text_in_files_tables_and_spreadsheets(rig):
     rig.wait_for("fault", name)
     assert name in rig.command("status")
     assert len(list((rig.state / "baselines").iterdir())) == 1
-    exported = rig.command("alerts", "--motor", name, "--since", "1h", "--format", "csv")
+    exported = rig.command("alerts", "--motor", name, "--since", "1h", "--csv")
     (row,) = csv.DictReader(io.StringIO(exported))
     assert (row["motor"], row["evidence"]) == (f"'{name}", "'=hot [red]")
     for unmatched in (("--fault", "anomaly"), ("--since", "2999-01-01"), ("--motor", "pump")):
-        assert json.loads(rig.command("alerts", *unmatched, "--format", "json")) == []
+        assert json.loads(rig.command("alerts", *unmatched, "--json")) == []
 
 
 def test_install_writes_a_unit_and_spares_an_edited_config(tmp_path):

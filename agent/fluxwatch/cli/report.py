@@ -5,7 +5,6 @@ import shlex
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,12 +25,6 @@ _ALERT_COLUMNS = (
     *("shelved", "simulated", "model", "agent", "id", "waveform", "baseline"),
 )
 _HEALTH_COLUMNS = ("time", "problem", "subject", "event", "detail", "agent", "id")
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
 
 
 @app.command(epilog="Example: agent status pump")
@@ -61,7 +54,7 @@ def status(
         _print_overview(overview, directory)
 
 
-@app.command(epilog="Example: agent alerts --motor pump --since 7d --format csv > alerts.csv")
+@app.command(epilog="Example: agent alerts --motor pump --since 7d --csv > alerts.csv")
 def alerts(
     motor: Annotated[str | None, typer.Option(metavar="NAME", help="Only this motor.")] = None,
     fault: Annotated[str | None, typer.Option(metavar="NAME", help="Only this fault.")] = None,
@@ -73,7 +66,8 @@ def alerts(
     health: Annotated[
         bool, typer.Option("--health", help="List the monitor's own problems instead.")
     ] = False,
-    format: Annotated[Format, typer.Option(help="csv and json hold every field.")] = Format.TABLE,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Export for a spreadsheet.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Export every field.")] = False,
     state_dir: StateDirOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -86,18 +80,19 @@ def alerts(
     from fluxwatch.store.waveforms import saved_waveforms
 
     directory, start = find_state(state_dir, config), _parse_start(since) if since else None
+    format = "json" if as_json else "csv" if as_csv else "table"
     if health:
         _print_health(directory, motor, start, limit, format)
         return
     history = read_alerts(directory, motor=motor, fault=fault, since=start, limit=limit)
     saved = saved_waveforms(directory)
-    if format is not Format.TABLE:
+    if format != "table":
         rows = []
         for past in history:
             recording, baseline = map(str, saved.get(past.alert.id, ("", "")))
             extra = {"shelved": past.shelved, "waveform": recording, "baseline": baseline}
             rows.append(msgspec.to_builtins(past.alert) | extra)
-        if format is Format.JSON:
+        if format == "json":
             _print_json(rows)
         else:
             _print_csv(
@@ -155,7 +150,7 @@ def _print_overview(overview: "Overview", directory: Path) -> None:
 
 
 def _print_health(
-    directory: Path, subject: str | None, start: datetime | None, limit: int | None, format: Format
+    directory: Path, subject: str | None, start: datetime | None, limit: int | None, format: str
 ) -> None:
     import msgspec
 
@@ -166,9 +161,9 @@ def _print_health(
         for event in read_health(directory)
         if subject in (None, event.subject) and (start is None or event.time >= start)
     ][-(limit or 0) :]
-    if format is Format.JSON:
+    if format == "json":
         _print_json(events)
-    elif format is Format.CSV:
+    elif format == "csv":
         _print_csv(_HEALTH_COLUMNS, msgspec.to_builtins(events))
     else:
         for event in events:

@@ -12,18 +12,16 @@ from fluxwatch.service import control
 from fluxwatch.service.dispatch import Dispatch
 from fluxwatch.service.failures import describe
 from fluxwatch.service.fleet import Fleet
-from fluxwatch.service.health import Finding, HealthBook
+from fluxwatch.service.health import Finding, HealthBook, StorageCheck
 from fluxwatch.service.plan import Plan
 from fluxwatch.service.systemd import Notifier
 from fluxwatch.service.view import Errands, View
-from fluxwatch.store.database import set_aside_databases
 from fluxwatch.store.records import Command, Overview
 from fluxwatch.store.store import Store
 
 _SHORTEST_ROUND_S = 0.02
 """Blocks that come faster than this are joined, and it is the most that they wait for it."""
 _TICK_S = 0.2
-_LOOK_AT_DISK_S = 5.0
 _DRAIN_WHEN_DONE_S = 10.0
 _DRAIN_WHEN_STOPPED_S = 0.4
 _CLOSE_S = 0.8
@@ -42,8 +40,7 @@ class Daemon:
         self._replan = replan
         self._stopping = self._reloading = False
         self._bad_config: str | None = None
-        self._damaged: list[Finding] = []
-        self._disk_due = 0.0
+        self._storage = StorageCheck(store)
         self._notifier = Notifier()
         self._health = HealthBook(store, plan.config.agent)
         self._dispatch = Dispatch(store.history)
@@ -95,6 +92,8 @@ class Daemon:
     def _tick(self) -> None:
         own = [*self._own_findings(), *self._dispatch.findings()]
         self._fleet.tend([finding.detail for finding in own])
+        if self._fleet.bad_input:
+            return  # it ends the run, as the one message
         if self._health.update([*own, *self._fleet.findings()]):
             self._dispatch.notify()
         self._store.database.commit_if_due()
@@ -103,22 +102,9 @@ class Daemon:
             self._notifier.heartbeat(_summary(self._overview))
 
     def _own_findings(self) -> Iterator[Finding]:
-        if problem := self._store.database.problem:
-            yield Finding("storage", "state", problem)
+        yield from self._storage.findings()
         if self._bad_config:
             yield Finding("config", "reload", self._bad_config)
-        if time.monotonic() >= self._disk_due:
-            self._disk_due = time.monotonic() + _LOOK_AT_DISK_S
-            self._damaged = [
-                Finding(
-                    "damaged_database",
-                    folder.name,
-                    f"a damaged database was set aside in {folder}, with its alarms, history and "
-                    "undelivered alerts; check each motor's baseline, then move that folder away",
-                )
-                for folder in set_aside_databases(self._store.directory)
-            ]
-        yield from self._damaged
 
     def _make_overview(self) -> Overview:
         return Overview(

@@ -71,9 +71,11 @@ class Fleet:
         self._round = self._round or deque(self.inbox.ready())
         while self._round and time.monotonic() < deadline:
             channel = self._round.popleft()
+            if channel.motor not in self.motors:
+                self._admit()
             if (block := self.inbox.take(channel)) is None:
                 continue
-            motor = self.motors.get(channel.motor) or self._add(channel)
+            motor = self.motors[channel.motor]
             if not self._has_had_enough(motor):
                 block = motor.reception.admit(block, self._duration_s)
                 motor.feed(block)
@@ -121,9 +123,9 @@ class Fleet:
             return None
         if all(feeder.bad_input and feeder in self._finished for feeder in feeders):
             return feeders[0].bad_input
-        errors = {name: motor.watch.error for name, motor in self.motors.items()}
-        if errors and all(isinstance(error, InputError) for error in errors.values()):
-            return InputError("\n".join(f"{name}: {error}" for name, error in errors.items()))
+        watches = [motor.watch for motor in self.motors.values()]
+        if watches and all(isinstance(watch.error, InputError) for watch in watches):
+            return InputError("\n".join(f"{watch.origin}: {watch.error}" for watch in watches))
         return None
 
     def findings(self) -> Iterator[Finding]:
@@ -171,10 +173,12 @@ class Fleet:
 
     def _admit(self) -> None:
         for channel in self.inbox.channels():
-            if channel.motor not in self.motors:
+            if channel.source not in self._feeders:  # opened by a source as it was stopped
+                self.inbox.close(channel.motor)
+            elif channel.motor not in self.motors:
                 self._add(channel)
 
-    def _add(self, channel: Channel) -> Motor:
+    def _add(self, channel: Channel) -> None:
         motor = Motor(
             channel, self._feeders[channel.source], self._plan, self._store, self._on_news
         )
@@ -183,7 +187,6 @@ class Fleet:
         phase = len(self.motors) * 0.618 % 1
         self._refresh_due[motor] = time.monotonic() + phase * STATUS_INTERVAL_S
         self._save_due[motor] = time.monotonic() + phase * ROUTINE_DELAY_S
-        return motor
 
     def _release(self, name: str) -> None:
         self.inbox.close(name)

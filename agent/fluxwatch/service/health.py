@@ -1,15 +1,19 @@
 """The monitor's own problems, kept apart from the motors' so that silence never reads as health."""
 
+import contextlib
 import logging
+import shutil
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from fluxwatch.messages import Health
+from fluxwatch.store.database import set_aside_databases
 from fluxwatch.store.records import Problem
 from fluxwatch.store.store import Store
 
@@ -17,6 +21,8 @@ _ENDS_AFTER_S = 2.0
 """A problem must stay away this long, so that one that comes and goes makes one episode."""
 _INHERITED_ENDS_AFTER_S = 10.0
 """One from the previous run gets the time that it needs to be found again."""
+_LOOK_AT_DISK_S = 2.0
+_FULL_BYTES = 256_000
 
 log = logging.getLogger(__name__)
 
@@ -77,3 +83,29 @@ class HealthBook:
             event=event,
             detail=problem.detail,
         )
+
+
+class StorageCheck:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._due = 0.0
+        self._full = False
+        self._set_aside: list[Path] = []
+
+    def findings(self) -> Iterator[Finding]:
+        directory = self._store.directory
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _LOOK_AT_DISK_S
+            self._set_aside = set_aside_databases(directory)
+            with contextlib.suppress(OSError):
+                self._full = shutil.disk_usage(directory).free < _FULL_BYTES
+        if problem := self._store.database.problem:
+            yield Finding("storage", "state", problem)
+        elif self._full:
+            yield Finding("storage", "state", f"the disk is full at {directory}; make room")
+        for folder in self._set_aside:
+            detail = (
+                f"a damaged database was set aside in {folder}, with its alarms, history and "
+                "undelivered alerts; check each motor's baseline, then move that folder away"
+            )
+            yield Finding("damaged_database", folder.name, detail)

@@ -64,8 +64,7 @@ class Motor:
         if not self.watch.baseline_data:
             log.info("%s: no baseline yet; it is learned now, so the motor must be healthy", name)
         else:
-            origin = plan.baseline_path(name) or store.baselines.file(name)
-            log.info("%s: watching against the baseline %s", name, origin)
+            log.info("%s: watching against the baseline %s", name, self.watch.origin)
         self.refresh()
 
     def feed(self, block: Block) -> None:
@@ -83,6 +82,11 @@ class Motor:
         """Its source has no more data."""
         if changes := self.watch.change(Monitor.finish):
             self.commit(changes)
+        if not self.watch.baseline_data and not self.watch.failure:
+            log.warning(
+                "%s: the data ended before a baseline was learned; `agent learn` needs less",
+                self.name,
+            )
 
     def commit(self, changes: Iterable[AlarmChange] = ()) -> None:
         """Store the changes, the state behind them and their outbox entries: all or nothing."""

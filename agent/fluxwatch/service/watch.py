@@ -42,6 +42,12 @@ class Watch:
         self._backoff = Backoff()
 
     @property
+    def origin(self) -> str:
+        """The file of the baseline, or the motor's name while it has none."""
+        stored = str(self._baselines.file(self.motor)) if self.baseline_data else self.motor
+        return self.plan.baseline_path(self.motor) or stored
+
+    @property
     def warnings(self) -> list[str]:
         return self._baseline.warnings if self._baseline else []
 
@@ -55,7 +61,7 @@ class Watch:
                 self._baseline = self._monitor.baseline
             result = action(self._monitor)
             self._store_baseline(self._monitor.baseline)
-            if result and kind is not object:
+            if result and kind not in (object, bytes):
                 result = msgspec.convert(msgspec.to_builtins(result, enc_hook=_plain), kind)
         except (Exception, SystemExit) as error:
             self._monitor, self.error, self.failure = None, error, describe(error)
@@ -82,8 +88,7 @@ class Watch:
 
     def build(self, plan: Plan) -> Monitor:
         settings = plan.config.motor(self.motor)
-        origin = str(self._baselines.file(self.motor))
-        baseline = Baseline.decode(self.baseline_data, origin) if self.baseline_data else None
+        baseline = Baseline.decode(self.baseline_data, self.motor) if self.baseline_data else None
         monitor = Monitor(plan.lanes, replace(settings, warm=settings.warm or self._warm), baseline)
         if self.saved:
             monitor.restore(self.saved)

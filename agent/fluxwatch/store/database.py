@@ -20,6 +20,8 @@ FILE_NAME = "state.db"
 FORMAT = 1
 ROUTINE_DELAY_S = 300.0
 _RETRY_S = 5.0
+_BATCH_WRITES = 2000
+_EMPTY_BYTES = 4096  # a header page and no table
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")  # the last: a table is missing
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR")
 _SCHEMA = f"""
@@ -103,7 +105,8 @@ class Database:
             return False
 
     def commit_if_due(self) -> None:
-        if time.monotonic() >= self._due:
+        crowded = len(self._staged) > _BATCH_WRITES and not self.problem
+        if crowded or time.monotonic() >= self._due:
             self.commit()
 
     def query(self, sql: str, parameters: Sequence[Any] = (), kind: Any = None) -> list[Any]:
@@ -157,6 +160,7 @@ class Database:
         self._connection = connection = sqlite3.connect(path, timeout=1, check_same_thread=False)
         connection.execute(f"PRAGMA locking_mode = {locking}")
         version = _format_of(connection, path)
+        connection.execute("PRAGMA cache_size = -512")  # KiB; little is ever read back
         verify(connection)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
@@ -173,9 +177,6 @@ class Database:
         self._connection.close()
         log.critical("%s is damaged (%s) and was moved to %s", self.path, self._damage, folder)
         self._damage = self.problem = None
-
-
-_EMPTY_BYTES = 4096  # a header page and no table
 
 
 def set_aside_databases(directory: Path) -> list[Path]:

@@ -14,6 +14,7 @@ from fluxwatch.signals import Block
 
 _FOLDER = "waveforms"
 _MAX_WAITING = 64
+_MAX_KEPT = 2000
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ class WaveformWriter:
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         self._sizes[folder] = _size(folder)
-        while sum(self._sizes.values()) > self.max_megabytes * 1e6:
+        while len(self._sizes) > _MAX_KEPT or sum(self._sizes.values()) > self.max_megabytes * 1e6:
             oldest = next(iter(self._sizes))
             del self._sizes[oldest]
             shutil.rmtree(oldest, ignore_errors=True)

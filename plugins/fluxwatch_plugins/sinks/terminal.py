@@ -92,7 +92,7 @@ class LiveView(Sink):
             standing = {(status.motor, fault) for status in statuses for fault in status.faults}
             if due := [alert for alert in self._alerts if (alert.motor, alert.fault) in standing]:
                 alerts += ["", Text(due[-1].advice)]
-        rows = max(3, self._live.console.height - 7 - 2 * len(self._alerts))
+        rows = max(3, self._live.console.height - 10 - 2 * len(self._alerts))
         motors = status_view(statuses, rows) if statuses else "Waiting for a motor to send."
         self._live.update(Group(Text(self._title, "dim"), "", motors, *alerts), refresh=True)
 
