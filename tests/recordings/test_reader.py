@@ -123,6 +123,7 @@ def test_a_mapped_column_is_not_also_read_under_its_own_name(load):
         (HEADER + '\n0,1,1,1,1,"1,234.5"' * 9, "thousands"),
         ("\n".join([HEADER, *reversed(ROWS)]), "backward"),
         (HEADER + "\n7,1,1,1,1,1" * 9, "stands still"),
+        (HEADER + "\n1700000000000,1,1,1,1,1", "not in seconds"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN + "1" * 3_000_000, "longer than 1 MB"),
         (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged gzip"),
@@ -148,7 +149,9 @@ def test_a_bad_cell_is_nan_and_counted(load, cell):
     assert "1 of 100 rows" in recording.notes[0]
 
 
-@pytest.mark.parametrize("row", ["0.005,1", "MOT: ready", ",1,1,1,1,1", "5005,1,1,1,1,1"])
+@pytest.mark.parametrize(
+    "row", ["0.005,1", "MOT: ready", ",1,1,1,1,1", "5005,1,1,1,1,1", '"0.005,1,1,1,1,1']
+)
 def test_a_row_without_a_usable_time_is_a_gap(load, row):
     recording, data = load(with_row(5, row))
     np.testing.assert_array_equal(data["t"], np.delete(TABLE[:, 0], 5))

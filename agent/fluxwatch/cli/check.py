@@ -33,7 +33,7 @@ _SAMPLES_IN_ALL = 4_000_000
 def check(
     options: SourceOptions,
     recordings: Annotated[
-        list[Path] | None, typer.Argument(metavar="[RECORDING]...", help="Short for --file.")
+        list[Path] | None, typer.Argument(metavar="RECORDING", help="Short for --file.")
     ] = None,
     duration: Annotated[
         float | None,

@@ -95,7 +95,8 @@ def _turning(samples: Samples, angle: FloatArray) -> Turning | None:
     # At one steady speed, a slow log can alias to just the steps that any mistake would give.
     steady = np.ptp(np.quantile(abs(samples.speed), (0.25, 0.75))) < 0.05 * fastest
     slow = np.median(np.diff(samples.block.t)) > _SLOW_PERIOD_S
-    aliased = bool(steady and slow) or any(
+    at_the_limit = np.median(abs(steps)) > 0.8 * math.pi
+    aliased = bool(at_the_limit or (steady and slow)) or any(
         np.cos(steps[:2000] - pairs * travel[:2000]).mean() > 0.998
         for pairs in _possible_ratios(samples)
         if pairs * usual_travel > math.pi and pairs * fastest < _MOST_ELECTRICAL_RAD_S

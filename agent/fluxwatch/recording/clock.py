@@ -11,6 +11,7 @@ from fluxwatch.signals import FloatArray
 
 MAX_REPEATS = 200_000
 
+_LATEST_S = 1e11  # a Unix time in seconds is below this, and one in milliseconds above
 _LOOKAHEAD_STAMPS = 256
 _CALENDAR_PERIODS_S = (1.0, 60.0, 3600.0, 43_200.0, 86_400.0)
 _COUNTER_BITS = (16, 24, 31, 32)
@@ -76,7 +77,12 @@ class Clock:
 
 def strays(stamps: FloatArray) -> NDArray[np.bool_]:
     """The stamps that are missing, or out of line with two neighbours that agree."""
-    stray = ~np.isfinite(stamps)
+    stray = ~(abs(stamps) < _LATEST_S)
+    if stray.any() and np.isfinite(stamps[stray]).sum() > len(stamps) / 2:
+        raise InputError(
+            f"the time reads {np.nanmedian(stamps):g}, which is not in seconds; "
+            "state its scale, as in --map t=COLUMN/1000 for milliseconds"
+        )
     before, middle, after = stamps[:-2], stamps[1:-1], stamps[2:]
     stray[1:-1] |= (before <= after) & ((middle < before) | (middle > after))
     return stray

@@ -34,7 +34,9 @@ class TableParser:
         try:
             table = self._read(piece, pa.float64())
             # With an empty cell in every column, some rows may be blank ones.
-            if not all(column.null_count for column in table.columns):
+            blanks = all(column.null_count for column in table.columns)
+            swallowed = b'"' in piece and len(table) < piece.count(b"\n")
+            if not (blanks or swallowed):
                 return {index: table[key].to_numpy() for index, key in self._keys.items()}
         except pa.ArrowInvalid:
             pass
@@ -71,6 +73,10 @@ class TableParser:
             misshapen[row.number - 1] = row.text
             return "skip"
 
+        if b'"' in piece:
+            # A quote that is never closed would swallow the rows after it.
+            lines = piece.splitlines(keepends=True)
+            piece = b"".join(ln.replace(b'"', b"'") if ln.count(b'"') % 2 else ln for ln in lines)
         table = self._read(piece.decode(errors="replace").encode(), pa.string(), skip)
         cells = {
             index: pc.utf8_trim(table[key].combine_chunks(), ' \t"\xa0')
