@@ -1,0 +1,1 @@
+"""The two papers behind fluxwatch as working code; `trainer reproduce` runs them."""

@@ -1,0 +1,1 @@
+"""The VAE-WGAN paper, on simulated shorts of its 12 kW motor."""
