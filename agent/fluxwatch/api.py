@@ -1,16 +1,114 @@
 """Everything that a plugin, the simulator or the trainer may import from the daemon."""
 
+from fluxwatch.diagnosis.baseline import decode_stored
+from fluxwatch.diagnosis.results import AlarmChange, Assessment, Forecast, Level, State, Verdict
 from fluxwatch.errors import InputError, unknown_name
-from fluxwatch.frame import *
+from fluxwatch.files import replace_file
+from fluxwatch.frame import (
+    FRAME_COUNTER_RANGE,
+    FRAME_MAGIC,
+    FrameError,
+    FrameReader,
+    WireFrame,
+    decode_frames,
+    encode_frame,
+)
 from fluxwatch.hooks import Context, Factory, hookimpl
-from fluxwatch.lane import *
-from fluxwatch.messages import *
-from fluxwatch.mqtt import *
-from fluxwatch.recording import *
+from fluxwatch.lane import (
+    ANOMALY,
+    DEMAGNETIZATION,
+    INTER_TURN_SHORT,
+    MOTOR_FAULTS,
+    OVERHEATING,
+    POOR_LUBRICATION,
+    SENSOR_FAULT,
+    Classifier,
+    Contract,
+    Evidence,
+    Extractor,
+    Image,
+    Json,
+    LaneBaseline,
+    Learner,
+    MotorFacts,
+    Quantity,
+    Watcher,
+    Window,
+)
+from fluxwatch.messages import Alert, Event, Health, Link, Status
+from fluxwatch.mqtt import BrokerSettings, explain_connection_failure, make_client
+from fluxwatch.recording import Column, ColumnMap, Recording, RecordingWriter, normalise_name
 from fluxwatch.settings import Settings, parse_settings
 from fluxwatch.signals import CHANNEL_UNITS, Block, ComplexArray, FloatArray, Layout
-from fluxwatch.sink import *
+from fluxwatch.sink import DeliveryError, Sink, alert_table, alert_text, log_line, status_view
 from fluxwatch.source import LinkReport, Source
-from fluxwatch.diagnosis.results import *
-from fluxwatch.diagnosis.baseline import decode_stored
-from fluxwatch.files import replace_file
+
+__all__ = [
+    "ANOMALY",
+    "CHANNEL_UNITS",
+    "DEMAGNETIZATION",
+    "FRAME_COUNTER_RANGE",
+    "FRAME_MAGIC",
+    "INTER_TURN_SHORT",
+    "MOTOR_FAULTS",
+    "OVERHEATING",
+    "POOR_LUBRICATION",
+    "SENSOR_FAULT",
+    "AlarmChange",
+    "Alert",
+    "Assessment",
+    "Block",
+    "BrokerSettings",
+    "Classifier",
+    "Column",
+    "ColumnMap",
+    "ComplexArray",
+    "Context",
+    "Contract",
+    "DeliveryError",
+    "Event",
+    "Evidence",
+    "Extractor",
+    "Factory",
+    "FloatArray",
+    "Forecast",
+    "FrameError",
+    "FrameReader",
+    "Health",
+    "Image",
+    "InputError",
+    "Json",
+    "LaneBaseline",
+    "Layout",
+    "Learner",
+    "Level",
+    "Link",
+    "LinkReport",
+    "MotorFacts",
+    "Quantity",
+    "Recording",
+    "RecordingWriter",
+    "Settings",
+    "Sink",
+    "Source",
+    "State",
+    "Status",
+    "Verdict",
+    "Watcher",
+    "Window",
+    "WireFrame",
+    "alert_table",
+    "alert_text",
+    "decode_frames",
+    "decode_stored",
+    "encode_frame",
+    "explain_connection_failure",
+    "hookimpl",
+    "log_line",
+    "make_client",
+    "normalise_name",
+    "parse_settings",
+    "replace_file",
+    "status_view",
+    "unknown_name",
+]

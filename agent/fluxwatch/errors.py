@@ -10,6 +10,10 @@ class InputError(Exception):
     Commands print it without a traceback and exit with status 2.
     """
 
+    def about(self, place: str, known_as: str = "") -> "InputError":
+        """This error with `place` in front, unless it starts with that, or with `known_as`, already."""
+        return self if str(self).startswith(known_as or place) else InputError(f"{place}: {self}")
+
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no `kind`, and point to the nearest right one."""

@@ -16,7 +16,7 @@ URGENT_SCORE = 0.99
 CLEAR_SCORE = 0.1
 LEVEL_HYSTERESIS = 0.85
 """A severity is back below a level at this fraction of it."""
-_MIN_WINDOWS = 2
+_MIN_WINDOWS, _MIN_URGENT_WINDOWS = 3, 2
 _NO_LEVELS = Levels()
 
 
@@ -71,9 +71,10 @@ class Alarms:
         streak.urgent_windows = streak.urgent_windows + 1 if urgent else 0
         streak.healthy_s = streak.healthy_s + window.hop_s if score <= CLEAR_SCORE else 0.0
 
-        confirmed = streak.urgent_windows >= _MIN_WINDOWS or (
+        confirmed = streak.urgent_windows >= _MIN_URGENT_WINDOWS or (
             streak.faulty_windows >= _MIN_WINDOWS
-            and streak.faulty_s >= self._settings.hold_off_seconds
+            and streak.faulty_s
+            >= max(self._settings.hold_off_seconds, policy_for(fault).hold_off_s)
         )
         if confirmed:
             alarm.witnesses.add(speaker)

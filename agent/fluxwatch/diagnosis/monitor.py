@@ -15,6 +15,7 @@ from fluxwatch.diagnosis.opinions import Opinions
 from fluxwatch.diagnosis.results import AlarmChange, Assessment, State, Verdict
 from fluxwatch.diagnosis.settings import MotorSettings
 from fluxwatch.diagnosis.stretches import Stretches
+from fluxwatch.diagnosis.summary import Summary
 from fluxwatch.errors import InputError
 from fluxwatch.lane import ANOMALY, SENSOR_FAULT, Evidence, Image, Json, MotorFacts, Watcher, Window
 from fluxwatch.signals import Block, Layout
@@ -41,6 +42,7 @@ class Monitor:
     def _start(self, baseline: Baseline | None) -> None:
         self._alarms = Alarms(self._settings)
         self._opinions = Opinions()
+        self.summary = Summary()
         self._estimates: dict[str, float | None] = {}
         self._age_s = 0.0
         self._fed = False
@@ -126,6 +128,7 @@ class Monitor:
             self._estimates |= window.estimates
             speaker = f"{lane.name}/{window.kind}"
             opinions = self._opinions.add(speaker, window, scores, lane.classifier.model)
+            self.summary.add(window, opinions)
             for fault, opinion in opinions.items():
                 if change := self._alarms.update(fault, speaker, window, opinion):
                     changes.append(change)

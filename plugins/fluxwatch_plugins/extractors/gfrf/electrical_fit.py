@@ -1,0 +1,207 @@
+"""Learns the voltage equation of a healthy motor."""
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from fluxwatch.api import FloatArray, InputError
+from fluxwatch_plugins.extractors.gfrf import electrical
+from fluxwatch_plugins.extractors.gfrf.deadband import Deadband, measure_bands
+from fluxwatch_plugins.extractors.gfrf.electrical import (
+    NAMES,
+    Alignment,
+    ElectricalBaseline,
+    Envelope,
+    Equations,
+    Noise,
+)
+from fluxwatch_plugins.extractors.gfrf.frontend import Records
+from fluxwatch_plugins.extractors.gfrf.regression import (
+    MAD_TO_SIGMA,
+    Belief,
+    Fit,
+    block_diagonal,
+    robust_fit,
+)
+from fluxwatch_plugins.extractors.gfrf.rows import Rows
+
+MIN_ROWS = 10
+_NOISE_FLOOR = 1e-4
+_SHARED_ERROR_S = 0.5
+
+
+def fit_electrical(
+    bins: Records, rows: Rows, start: Alignment, old: ElectricalBaseline | None, warm: bool
+) -> tuple[ElectricalBaseline, Equations]:
+    """Fit from the scale and reference in `start`, or add to what `old` knows."""
+    alignment = old.alignment if old else _first_alignment(bins, rows, start)
+    found = electrical.equations(bins, rows, alignment)
+    if found.running.sum() < MIN_ROWS:
+        raise InputError(
+            "the motor hardly runs in this data; record it running, for about a minute"
+        )
+    noise, bands = (old.noise, old.bands) if old else (Noise(0.002, 0.002), measure_bands(found))
+    sizes = {"resistance": 0.05, "flux": 1.0, "lq": max(abs(alignment.lq), 0.05), "dead_time": 0.02}
+    latest = None
+    for remaining in (4, 3, 2, 1, 0):
+        mean, covariance = old.belief.arrays(NAMES) if old else _prior(alignment, sizes)
+        latest = mean if latest is None else latest
+        held = Deadband(bands).hold(found.columns[found.running])
+        columns, target = electrical.real_equations(
+            found, found.running, held, latest, alignment.reference, noise
+        )
+        target += columns @ latest
+        known = {name: abs(old.belief.values[name]) for name in sizes} if old else sizes
+        heat, heat_sizes = _heat_columns(rows, found.running, columns, old is not None, warm)
+        heat_sizes *= np.repeat([known["resistance"], 0.25 * known["flux"]], len(heat_sizes) // 2)
+        fit = robust_fit(
+            np.column_stack((columns, heat)),
+            target,
+            np.append(mean, np.zeros(len(heat_sizes))),
+            block_diagonal(covariance, heat_sizes + 1e-6),
+            _run(rows),
+        )
+        belief = Belief.of(NAMES, fit.mean, fit.covariance)
+        latest = fit.mean[: len(NAMES)]
+        if remaining and not old:
+            noise = _rescale_noise(fit, int(found.running.sum()), noise)
+            sizes = {name: abs(belief.values[name]) + belief.error(name) for name in sizes}
+            alignment = _refine(alignment, belief.values)
+            found = electrical.equations(bins, rows, alignment)
+    current = found.current[found.running]
+    envelope = _envelope(found, old.envelope if old else None)
+    typical = old.typical_current if old else float(np.sqrt(np.mean(np.abs(current) ** 2)))
+    excess = max(fit.excess, old.excess if old else 0.0)
+    return ElectricalBaseline(alignment, belief, noise, bands, excess, envelope, typical), found
+
+
+def _run(rows: Rows) -> int:
+    return max(6, round(_SHARED_ERROR_S / rows.hop_s))
+
+
+def _prior(alignment: Alignment, sizes: dict[str, float]) -> tuple[FloatArray, FloatArray]:
+    """What holds for any motor, given the rough size of its main terms."""
+    resistance, lq, dead_time = sizes["resistance"], sizes["lq"], sizes["dead_time"]
+    measured = alignment.reference == "angle"
+    spread = {"resistance": 0.25, "flux": 1.0, "angle": 0.3, "lq": 0.7, "ld": 0.4 * lq}
+    spread |= {
+        "dead_time": 0.04,
+        "dead_time_knee": 0.7 * dead_time,
+        "dead_time_tail": 0.1 * dead_time,
+    }
+    spread |= {"delay": 0.15 if measured else 0.03, "skin_effect": 0.05 * resistance}
+    spread |= {"offset_d": 0.002, "offset_q": 0.001, "d_w2": 0.01, "q_w_abs_w": 0.003}
+    spread |= dict.fromkeys(("d_w_iq_abs_iq", "d_w_iq3", "d_w_id_iq"), 0.15 * lq)
+    spread |= dict.fromkeys(("d_w_id", "d_w_iq2", "q_w_iq", "q_w_abs_iq", "q_w_iq4"), 0.02 * lq)
+    spread |= dict.fromkeys(("q_w_iq2", "q_w_id2", "q_w_id_iq2"), 0.1 * lq + (not measured) * lq**2)
+    # These multiply a rate per second, so they are inductances and lags in seconds.
+    spread |= dict.fromkeys(electrical.DYNAMIC, 0.01)
+    mean = {"resistance": 0.05, "flux": 0.8, "lq": alignment.lq, "ld": 0.85 * alignment.lq}
+    return np.array([mean.get(name, 0.0) for name in NAMES]), np.diag(
+        electrical.deviations(spread) ** 2
+    )
+
+
+def _heat_columns(
+    rows: Rows, used: NDArray[np.bool_], columns: FloatArray, extends: bool, warm: bool
+) -> tuple[FloatArray, FloatArray]:
+    """Let resistance and flux drift towards their values at the end, by these relative sizes."""
+    progress = np.linspace(-1, 1, int(used.sum()))
+    duration_s = len(progress) * rows.hop_s
+    swing = min(0.05 if warm else 0.2, duration_s * (2e-4 if warm else 1e-3))
+    shapes, sizes = [progress - 1, 1.5 * (progress**2 - 1)], [swing, swing / 3]
+    if extends:
+        shapes, sizes = [*shapes, np.ones_like(progress)], [*sizes, 0.05 if warm else 0.25]
+    tiled = np.tile(np.array(shapes).T, (len(columns) // len(progress), 1))
+    heat = [tiled * columns[:, [index]] for index in (electrical.RESISTANCE, electrical.FLUX)]
+    return np.column_stack(heat), np.array(sizes * 2)
+
+
+def _rescale_noise(fit: Fit, count: int, noise: Noise) -> Noise:
+    def scatter(residual: FloatArray) -> float:
+        return float(MAD_TO_SIGMA * np.median(np.abs(residual))) if len(residual) else 1.0
+
+    return Noise(
+        max(noise.d * scatter(fit.residual[count:]), 3 * _NOISE_FLOOR),
+        max(noise.q * scatter(fit.residual[:count]), _NOISE_FLOOR),
+    )
+
+
+def _refine(alignment: Alignment, values: dict[str, float]) -> Alignment:
+    """Fold what the fit found into the frame, so that its linear terms stay small."""
+    alignment = replace(alignment, resistance=values["resistance"], flux=abs(values["flux"]))
+    if alignment.reference != "angle":
+        return alignment
+    return replace(
+        alignment,
+        offset_rad=alignment.offset_rad - float(np.arctan2(values["angle"], values["flux"])),
+        delay_rad=alignment.delay_rad + values["delay"],
+        lq=values["lq"],
+    )
+
+
+def _first_alignment(bins: Records, rows: Rows, start: Alignment) -> Alignment:
+    """Find the d axis roughly, from the simplest model that the reference allows."""
+    if start.reference == "magnitude":
+        return _alignment_from_magnitudes(bins, rows, start)
+    found = electrical.equations(bins, rows, start)
+    i, u, w = (signal[found.running] for signal in (found.current, found.voltage, found.speed))
+    if len(w) < MIN_ROWS:
+        return start
+    if start.reference == "angle":
+        terms = np.array([i, 1j * w * i, w, 1j * w, u]).T
+        stacked = np.concatenate((terms.real, terms.imag)) / 0.02
+        mean, spread = np.array([0.05, 0.3, 0, 0]), np.array([0.1, 0.3, 2, 2])
+        resistance, lq, *emf = robust_fit(
+            stacked[:, :-1], stacked[:, -1], mean, np.diag(spread**2), _run(rows)
+        ).mean.tolist()
+        offset = float(np.angle(complex(*emf) / 1j))
+        return replace(
+            start, offset_rad=offset, resistance=resistance, flux=float(np.hypot(*emf)), lq=lq
+        )
+    # Below field weakening the current lies near the q axis, so reactive power gives the inductance.
+    below = np.abs(w) <= np.quantile(np.abs(w), 0.6)
+    i, u, w = i[below], u[below], w[below]
+    apparent, square = u * i.conj(), np.abs(i) ** 2
+    terms = np.array([w * square, w * apparent.real, w * square**2, apparent.imag]).T / 0.003
+    fit = robust_fit(
+        terms[:, :-1],
+        terms[:, -1],
+        np.array([0.3, 0, 0]),
+        np.diag([0.5, 0.15, 0.05]) ** 2,
+        _run(rows),
+    )
+    lq = fit.mean[0] + fit.mean[2] * np.mean(square)
+    return replace(start, lq=float(lq), delay_rad=float(fit.mean[1]))
+
+
+def _alignment_from_magnitudes(bins: Records, rows: Rows, start: Alignment) -> Alignment:
+    """Try inductances until the q equation, without corrections, fits best."""
+
+    def scatter(lq: float) -> float:
+        found = electrical.equations(bins, rows, replace(start, lq=lq))
+        if found.running.sum() < MIN_ROWS:
+            return 0.0
+        columns = found.columns[found.running].imag
+        columns = columns[:, [electrical.RESISTANCE, electrical.FLUX, electrical.DEAD_TIME]]
+        target = found.voltage[found.running].imag
+        return float(np.abs(target - columns @ np.linalg.lstsq(columns, target)[0]).mean())
+
+    return replace(start, lq=min(np.linspace(0.05, 0.8, 16).tolist(), key=scatter))
+
+
+def _envelope(found: Equations, old: Envelope | None) -> Envelope:
+    current, speed = found.current[found.running], found.speed[found.running]
+    seen = Envelope(
+        speed=float(np.quantile(np.abs(speed), 0.995)),
+        current=float(np.quantile(np.abs(current), 0.995)),
+        lowest_i_d=float(np.quantile(current.real, 0.005)),
+        highest_i_d=float(np.quantile(current.real, 0.995)),
+    )
+    old = old or seen
+    return Envelope(
+        max(seen.speed, old.speed),
+        max(seen.current, old.current),
+        min(seen.lowest_i_d, old.lowest_i_d),
+        max(seen.highest_i_d, old.highest_i_d),
+    )

@@ -1,0 +1,146 @@
+"""From fitted changes to what each fault's window says: evidence, or why it cannot tell."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fluxwatch.api import (
+    DEMAGNETIZATION,
+    OVERHEATING,
+    POOR_LUBRICATION,
+    Evidence,
+    FloatArray,
+    Window,
+)
+from fluxwatch_plugins.extractors.gfrf.image import Findings
+from fluxwatch_plugins.extractors.gfrf.thermal import (
+    FLUX_PER_RESISTANCE,
+    OVERHEATING_RATIO,
+    RESISTANCE_PER_KELVIN,
+    Heat,
+)
+
+DEMAGNETIZATION_LOSS = 0.025
+LUBRICATION_RATIO = 1.5
+SHORT_SIZE = 0.004
+"""With `OVERHEATING_RATIO`, the sizes at which the CNN is taught that each fault begins."""
+
+MAX_RESISTANCE_ERROR = 0.06
+_MAX_FLUX_ERROR = 0.02
+_MAX_FRICTION_ERROR = 0.35
+_SURE_DEVIATIONS = 3.5
+_TOO_STEADY = "load and speed vary too little to tell resistance from flux"
+
+
+@dataclass(frozen=True, slots=True)
+class GfrfWindow(Window):
+    findings: Findings = Findings()
+    """What the features were drawn from; the trainer keeps these in place of images."""
+
+
+@dataclass(slots=True)
+class Report:
+    """The parts of a slow window, as they are worked out."""
+
+    findings: Findings = Findings()
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    not_assessed: dict[str, str] = field(default_factory=dict)
+    checks: dict[str, float] = field(default_factory=dict)
+    estimates: dict[str, float | None] = field(
+        default_factory=lambda: dict.fromkeys(("resistance_ratio", "flux_ratio", "friction_ratio"))
+    )
+
+    def add_heat_and_flux(self, ratios: FloatArray, covariance: FloatArray, heat: Heat) -> None:
+        """`ratios` are resistance and flux, against the motor at its working temperature."""
+        resistance, flux = ratios.tolist()
+        resistance_error, flux_error = np.sqrt(covariance.diagonal()).tolist()
+        hot_flux = heat.hot_flux(resistance)
+        # The loss beyond heat is as uncertain as the heat; a colder winding explains nothing.
+        loss_error = flux_error
+        if resistance + 2 * resistance_error > 1:
+            gradient = np.array([FLUX_PER_RESISTANCE, 1.0])
+            with_heat = math.sqrt(gradient @ covariance @ gradient)
+            loss_error = (
+                max(with_heat, flux_error) if resistance - 2 * resistance_error < 1 else with_heat
+            )
+        self.findings = self.findings._replace(
+            resistance=resistance,
+            flux=flux,
+            warm_up=heat.warm_up,
+            hot_flux=hot_flux,
+            resistance_error=resistance_error,
+            flux_error=loss_error,
+        )
+        if resistance_error < 2 * MAX_RESISTANCE_ERROR:
+            self.estimates["resistance_ratio"] = round(resistance * heat.working_resistance, 4)
+        if flux_error < _MAX_FLUX_ERROR:
+            self.estimates["flux_ratio"] = round(flux * heat.working_flux, 4)
+
+        rise, kelvin = resistance - 1, (resistance - 1) / RESISTANCE_PER_KELVIN
+        self._add(
+            OVERHEATING,
+            resistance - OVERHEATING_RATIO * heat.warm_up,
+            resistance_error / MAX_RESISTANCE_ERROR,
+            resistance_error,
+            Evidence(
+                f"resistance {rise:+.0%}, about {abs(kelvin):.0f} K {'above' if rise >= 0 else 'below'} the baseline",
+                round(100 * (resistance / heat.warm_up - 1), 2),
+                "% resistance",
+                {
+                    "resistance_ratio": round(resistance, 4),
+                    "uncertainty": round(resistance_error, 4),
+                },
+            ),
+            _TOO_STEADY,
+        )
+        loss = hot_flux - flux
+        self._add(
+            DEMAGNETIZATION,
+            loss - DEMAGNETIZATION_LOSS,
+            loss_error / _MAX_FLUX_ERROR,
+            loss_error,
+            Evidence(
+                f"flux {flux - 1:+.1%}, where heat explains down to {hot_flux - 1:+.1%}",
+                round(100 * loss, 2),
+                "% flux",
+                {"flux_ratio": round(flux, 4), "uncertainty": round(loss_error, 4)},
+            ),
+            _TOO_STEADY,
+        )
+
+    def add_friction(
+        self, ratio: float, error: float, extra_torque_share: float, own_ratio: float | None
+    ) -> None:
+        """`ratio` is to the reference friction, `own_ratio` to the baseline's if that is known."""
+        self.findings = self.findings._replace(friction=ratio, friction_error=error)
+        if error < _MAX_FRICTION_ERROR * max(ratio, 1) and own_ratio is not None:
+            self.estimates["friction_ratio"] = round(own_ratio, 3)
+        self._add(
+            POOR_LUBRICATION,
+            ratio - LUBRICATION_RATIO,
+            error / _MAX_FRICTION_ERROR,
+            error,
+            Evidence(
+                f"viscous friction x{ratio:.1f}, {extra_torque_share:+.1%} of the top torque at top speed",
+                round(ratio, 2),
+                "x friction",
+                {"friction_ratio": round(ratio, 3), "uncertainty": round(error, 3)},
+            ),
+            "the speed hardly changed, or the load changed with it",
+        )
+
+    def _add(
+        self,
+        fault: str,
+        margin: float,
+        vagueness: float,
+        error: float,
+        evidence: Evidence,
+        reason: str,
+    ) -> None:
+        """A fault is assessed if the estimate is sharp, or so far from the line that it need not be."""
+        if vagueness <= 1 or (vagueness <= 3 and abs(margin) > _SURE_DEVIATIONS * error):
+            self.evidence[fault] = evidence
+        else:
+            self.not_assessed[fault] = reason

@@ -1,0 +1,267 @@
+"""Reduces raw samples to what the fits need: short means, and phasors at a few orders.
+
+Everything is turned into a frame that rotates with the rotor, up to a slowly changing angle that
+later steps find. An order counts turns per electrical revolution in that frame: 0 is the
+fundamental, -2 the negative sequence and -1 a direct current in the stator.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from fluxwatch.api import Block, ComplexArray, FloatArray, Layout
+
+BIN_S = 0.008
+ROW_S = 0.064
+SLICE_S = 1.0
+BINS_PER_FAST_HOP = 5
+MIN_FAST_RATE_HZ = 400.0
+_MIN_ROWS_PER_SLICE = 14
+_RATE_SAMPLES = 16
+
+Records: TypeAlias = NDArray[Any]
+BIN = np.dtype(
+    [
+        ("t", float),
+        ("current", complex),
+        ("voltage", complex),
+        ("speed", float),
+        ("age", int),  # bins since the last gap
+    ]
+)
+PHASORS = np.dtype(
+    [
+        ("t", float),
+        ("speed", float),
+        # Each at the orders 0, -2, +2 and -1.
+        ("current", complex, 4),
+        ("voltage", complex, 4),
+        # What the taper's slope adds to the phasors of di/dt at -2, +2 and -1, in A/s.
+        ("current_slope", complex, 3),
+    ]
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """How samples are grouped: into bins, bins into overlapping rows, and rows into slices."""
+
+    period_s: float
+    samples_per_bin: int
+    bins_per_row: int
+    row_hop_bins: int
+    bins_per_slice: int
+
+    @classmethod
+    def for_period(cls, period_s: float) -> "Timing":
+        samples = max(1, round(BIN_S / period_s))
+        bin_s = samples * period_s
+        taps = max(3, round(ROW_S / bin_s))
+        hop = max(2, taps // 2)
+        rows = max(_MIN_ROWS_PER_SLICE, round(SLICE_S / (hop * bin_s)))
+        return cls(period_s, samples, taps, hop, rows * hop)
+
+    @property
+    def bin_s(self) -> float:
+        return self.samples_per_bin * self.period_s
+
+    @property
+    def slice_s(self) -> float:
+        return self.bins_per_slice * self.bin_s
+
+    @property
+    def fast_hop_s(self) -> float:
+        return BINS_PER_FAST_HOP * self.bin_s
+
+    @property
+    def has_fast_lane(self) -> bool:
+        return self.period_s <= 1 / MIN_FAST_RATE_HZ
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """About a second of bins: the unit in which the slow fits take evidence."""
+
+    bins: Records
+    samples: Block
+    """The raw samples behind the bins."""
+    timing: Timing
+
+
+class FrontEnd:
+    def __init__(self, layout: Layout, turns_per_speed: int | None) -> None:
+        self.layout = layout
+        self.turns_per_speed = turns_per_speed
+        """Electrical radians per radian of the speed signal: the signed pole pairs, or 1 for erpm."""
+        self.timing: Timing | None = None
+        self._recent: deque[Block] = deque()
+        self._unpaced: list[Block] = []
+        self._bins: list[Records] = []
+        self._bin_count = 0
+        self._angle = 0.0
+        self._restart()
+
+    def _restart(self) -> None:
+        self._held: ComplexArray = np.empty((5, 0), complex)  # t, speed, rotor, current, voltage
+        self._binned = 0
+        self._age = 0
+        self._paced = False
+
+    def feed(self, block: Block) -> tuple[list[Slice], Records]:
+        """The slices and the fast windows that these samples complete."""
+        if block.gap:
+            self._restart()
+            self._unpaced = []
+        keep_from = block.t[0] - 2 * (self.timing.slice_s if self.timing else math.inf)
+        keep_from = min(keep_from, self._bins[0]["t"][0]) if self._bins else keep_from
+        while self._recent and self._recent[0].t[-1] < keep_from:
+            self._recent.popleft()
+        self._recent.append(block)
+        slices: list[Slice] = []
+        if not self._paced:
+            self._unpaced.append(block)
+            if sum(map(len, self._unpaced)) < _RATE_SAMPLES:
+                return slices, np.empty(0, PHASORS)
+            block, self._unpaced, self._paced = join(self._unpaced), [], True
+            slices += self._pace(float(np.median(np.diff(block.t[:_RATE_SAMPLES]))))
+        assert self.timing
+        self._held = np.concatenate((self._held, self._rotate(block, self.timing)), axis=1)
+        slices += self._bin(self.timing)
+        return slices, self._fast_windows(self.timing)
+
+    def samples_to_slice(self) -> int:
+        """How many more samples may be fed without going past the end of a slice."""
+        if not self.timing or not self._paced:
+            return _RATE_SAMPLES - sum(map(len, self._unpaced))
+        bins = self.timing.bins_per_slice - self._bin_count
+        return int(bins * self.timing.samples_per_bin - (self._held.shape[1] - self._binned))
+
+    def flush(self) -> list[Slice]:
+        """The unfinished slice."""
+        return [self._slice(self._bin_count)] if self._bin_count else []
+
+    def samples(self, start: float, stop: float) -> Block:
+        """Recent raw samples, from `start` to `stop` inclusive."""
+        blocks = (block for block in self._recent if block.t[-1] >= start and block.t[0] <= stop)
+        return join(
+            [
+                block.part(
+                    int(block.t.searchsorted(start)), int(block.t.searchsorted(stop, "right"))
+                )
+                for block in blocks
+            ]
+        )
+
+    def _pace(self, period_s: float) -> list[Slice]:
+        if self.timing and 0.7 < period_s / self.timing.period_s < 1.4:
+            return []
+        unfinished = self.flush()
+        self.timing = Timing.for_period(period_s)
+        length = 2 * BINS_PER_FAST_HOP * self.timing.samples_per_bin
+        position = (np.arange(length) + 0.5) / length
+        taper = np.sin(np.pi * position) ** 2
+        slope = np.pi * np.sin(2 * np.pi * position) / (length * period_s)
+        self._tapers = (np.array([taper, slope]) / taper.sum()).astype(complex)
+        # Taking a parabola out of each window keeps the fundamental from leaking into other orders.
+        parabolas = np.vander(2 * position - 1, 3)
+        weighted = parabolas.T * taper
+        self._parabolas = parabolas.T.astype(complex)
+        self._to_parabola = np.linalg.solve(weighted @ parabolas, weighted).T.astype(complex)
+        return unfinished
+
+    def _rotate(self, block: Block, timing: Timing) -> ComplexArray:
+        layout = self.layout
+        rotated = np.empty((5, len(block)), complex)
+        current, voltage, speed = layout.current(block), layout.voltage(block), layout.speed(block)
+        if layout.has_angle:
+            rotor = _unit(block.channels["theta"])
+        elif self.has_rotor(timing):
+            turns = (self.turns_per_speed or 0) * speed
+            before = self._held[0, -1].real if self._held.size else block.t[0]
+            angle = self._angle + np.cumsum(turns * np.diff(block.t, prepend=before))
+            self._angle = float(angle[-1]) % math.tau
+            rotor = _unit(angle)
+        else:
+            # The voltage is the only reference left; the fit finds the rotor from the back-EMF.
+            rotor = _unit(np.angle(voltage))
+        rotated[0], rotated[1], rotated[2] = block.t, speed, rotor
+        back = rotor.conj()
+        rotated[3] = current * back if layout.current_frame == "stator" else current
+        rotated[4] = voltage * back if layout.voltage_frame == "stator" else voltage
+        return rotated
+
+    def has_rotor(self, timing: Timing) -> bool:
+        """Whether the rotor's angle can be followed from sample to sample."""
+        vectors = self.layout.current_frame != "magnitude"
+        return vectors and timing.has_fast_lane and self.turns_per_speed is not None
+
+    def _bin(self, timing: Timing) -> list[Slice]:
+        size = timing.samples_per_bin
+        count = (self._held.shape[1] - self._binned) // size
+        if not count:
+            return []
+        stop = self._binned + count * size
+        means = self._held[:, self._binned : stop].reshape(5, count, size).sum(axis=2) / size
+        bins = np.empty(count, BIN)
+        bins["t"], bins["speed"] = means[0].real, means[1].real
+        bins["current"], bins["voltage"] = means[3], means[4]
+        bins["age"] = np.arange(self._age, self._age + count)
+        self._binned, self._age = stop, self._age + count
+        self._bins.append(bins)
+        self._bin_count += count
+        whole = self._bin_count // timing.bins_per_slice
+        return [self._slice(timing.bins_per_slice) for _ in range(whole)]
+
+    def _slice(self, count: int) -> Slice:
+        assert self.timing
+        bins = np.concatenate(self._bins, dtype=BIN) if len(self._bins) > 1 else self._bins[0]
+        self._bin_count -= count
+        self._bins = [bins[count:]] if self._bin_count else []
+        return Slice(bins[:count], self.samples(bins["t"][0], bins["t"][count - 1]), self.timing)
+
+    def _fast_windows(self, timing: Timing) -> Records:
+        held, hop = self._held, BINS_PER_FAST_HOP * timing.samples_per_bin
+        count = max(0, held.shape[1] // hop - 1)
+        self._held, self._binned = held[:, count * hop :].copy(), self._binned - count * hop
+        if not count or not self.has_rotor(timing):
+            return np.empty(0, PHASORS)
+        across, along = held.strides
+        windows = as_strided(held, (count, 5, 2 * hop), (hop * along, across, along))
+        signals = windows[:, 3:].copy()
+        means = windows @ self._tapers[0]
+        flat = signals.reshape(-1, 2 * hop)
+        flat -= flat @ self._to_parabola @ self._parabolas
+        rotor = windows[:, 2]
+        square = rotor * rotor
+        tapered = np.empty((count, 3, 2 * hop), complex)
+        np.multiply(signals, self._tapers[0], out=tapered[:, :2])
+        np.multiply(signals[:, 0], self._tapers[1], out=tapered[:, 2])
+        sums = tapered @ np.stack((square, square.conj(), rotor), axis=2)
+        phasors = np.empty(count, PHASORS)
+        phasors["t"], phasors["speed"] = windows[:, 0, -1].real, means[:, 1].real
+        phasors["current"][:, 0], phasors["current"][:, 1:] = means[:, 3], sums[:, 0]
+        phasors["voltage"][:, 0], phasors["voltage"][:, 1:] = means[:, 4], sums[:, 1]
+        phasors["current_slope"] = -sums[:, 2]
+        return phasors
+
+
+def join(blocks: list[Block]) -> Block:
+    """The blocks as one, with the channels that all of them have."""
+    if len(blocks) == 1:
+        return blocks[0]
+    names = [name for name in blocks[0].channels if all(name in b.channels for b in blocks)]
+    channels = {name: np.concatenate([block.channels[name] for block in blocks]) for name in names}
+    return Block(blocks[0].motor, np.concatenate([block.t for block in blocks]), channels)
+
+
+def _unit(angle: FloatArray) -> ComplexArray:
+    # Single precision is ten times faster here, and good to a microradian after wrapping.
+    wrapped = (angle - math.tau * np.rint(angle / math.tau)).astype(np.float32)
+    unit = np.empty(len(angle), complex)
+    unit.real, unit.imag = np.cos(wrapped), np.sin(wrapped)
+    return unit

@@ -1,0 +1,275 @@
+"""The negative-sequence response, which the symmetric model cannot express and a short creates.
+
+A shorted turn acts as a conductance across one phase. It draws a negative-sequence current in
+proportion to the conjugate of the voltage, which the controller hides, so it is read from the
+voltage that the healthy model fails to explain. Sizes are given as the current added to the phase
+at the top learned voltage, per unit of the top learned current.
+"""
+
+import math
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from fluxwatch.api import ComplexArray, FloatArray
+from fluxwatch_plugins.extractors.gfrf.electrical import MIN_SPEED, ElectricalBaseline
+from fluxwatch_plugins.extractors.gfrf.frontend import Records, Timing
+from fluxwatch_plugins.extractors.gfrf.regression import robust_weights
+
+_MIN_CYCLES = 2.2
+"""Of the negative sequence against the fundamental, in one window."""
+_HARMONICS = np.array([-6.0, 6.0, -12.0, 12.0, -18.0, 18.0, -24.0, 24.0])
+_ORDERS = np.array([-2.0, 2.0])
+_SENSOR_DRIFT = 0.0005
+"""The negative-sequence current that ageing and warming sensors may add, per unit of current."""
+_PRIOR = np.array([0.02, 0.02, 0.01, 0.005, 0.002])
+MIN_WINDOWS = 8
+
+
+class ImbalanceBaseline(msgspec.Struct, frozen=True):
+    """The healthy motor's own imbalance, at the orders -2 and +2. Complex numbers are pairs."""
+
+    coefficients: list[list[tuple[float, float]]]
+    covariance: list[list[tuple[float, float]]]
+    noise: tuple[float, float]
+    """The variance of a window's residual: a constant, and a part that grows with impedance."""
+    spread: float
+    """The most power that a healthy window has at both the orders -1 and +2, against that variance."""
+    samples_per_window: float
+    coherent: bool
+    """The phase of the imbalance is known, so windows can be averaged."""
+    natural: float
+    """The healthy negative-sequence voltage that the model does not explain, per unit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Residuals:
+    """Per fast window, per unit, in the rotor's frame."""
+
+    t: FloatArray
+    voltage: ComplexArray
+    """What the healthy model leaves at the orders -2 and +2."""
+    direct: FloatArray
+    """The size of what it leaves at the order -1."""
+    regressors: ComplexArray
+    impedance: ComplexArray
+    """To the negative sequence."""
+    aliasing: FloatArray
+    """The variance that harmonics folded onto the order -2 may add."""
+    fundamental_current: ComplexArray
+    fundamental_voltage: ComplexArray
+    usable: np.ndarray
+    direction: FloatArray
+
+
+READING = np.dtype(
+    [
+        ("t", float),
+        ("usable", bool),
+        ("short", complex),
+        ("error", float),  # from noise, which averages out
+        ("bias", float),  # which does not
+        ("transient", float),  # the power in `short` that a passing disturbance accounts for
+        ("gain_pattern", complex),  # how `short` would vary if a current sensor's gain were off
+        ("direction", float),
+    ]
+)
+
+
+def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: Timing) -> Residuals:
+    known, scale = motor.belief.values, motor.alignment.scale
+    current, voltage = phasors["current"], phasors["voltage"]
+    i0, u0, w, turn = motor.alignment.apply(current[:, 0], voltage[:, 0], phasors["speed"])
+    # Turning the frame by an angle also moves the phase of its orders.
+    turned = np.array([turn.conj(), turn**3]).T
+    i, u = current[:, 1:3] * turned / scale.current_a, voltage[:, 1:3] * turned / scale.voltage_v
+    top_speed = turns * scale.speed_rad_s
+    slopes = phasors["current_slope"] / (scale.current_a * top_speed)
+    slope = slopes[:, :2] * turned
+    mean_l, half_difference = (motor.ld + known["lq"]) / 2, (motor.ld - known["lq"]) / 2
+    linked = mean_l * i + half_difference * i[:, ::-1].conj()
+    linked_slope = mean_l * slope + half_difference * slope[:, ::-1].conj()
+    resistance = abs(known["resistance"])
+    left = u - resistance * i - linked_slope - 1j * (1 + _ORDERS) * w[:, None] * linked
+    direct = (
+        voltage[:, 3] / scale.voltage_v
+        - resistance / scale.current_a * current[:, 3]
+        - mean_l * slopes[:, 2]
+    )
+    impedance = resistance - 1j * mean_l * w
+
+    cycles_per_order = top_speed * w * (2 * timing.fast_hop_s / math.tau)
+    samples = 2 * timing.fast_hop_s / timing.period_s
+    distance = np.abs(
+        (cycles_per_order[:, None] * (_HARMONICS + 2) + samples / 2) % samples - samples / 2
+    )
+    harmonic = (
+        abs(known["dead_time"]) + 0.05 * np.abs(w[:, None]) * (np.abs(_HARMONICS) < 7)
+    ) / np.abs(_HARMONICS + 1)
+    aliasing = ((harmonic / (1 + distance**4)) ** 2).sum(axis=1)
+    cycles = 2 * np.abs(cycles_per_order)
+    usable = (
+        (cycles > _MIN_CYCLES) & (cycles < samples - 2 * _MIN_CYCLES) & (np.abs(w) > 2 * MIN_SPEED)
+    )
+    usable &= motor.envelope.holds(i0, w) & (np.abs(u0) > 0.3 * motor.alignment.flux * np.abs(w))
+
+    i_star, u_star = i0.conj(), u0.conj()
+    # Unequal current sensors, phase inductances and resistances, voltages, and switches.
+    regressors = np.array(
+        [impedance * i_star, 1j * w * i_star * mean_l, u_star, 1j * w, i_star / (np.abs(i0) + 0.03)]
+    ).T
+    return Residuals(
+        phasors["t"],
+        left,
+        np.abs(direct),
+        regressors,
+        impedance,
+        aliasing,
+        i0,
+        u0,
+        usable,
+        np.sign(w),
+    )
+
+
+def fit_imbalance(
+    found: Residuals, coherent: bool, timing: Timing, old: ImbalanceBaseline | None
+) -> ImbalanceBaseline | None:
+    used = found.usable
+    if used.sum() < MIN_WINDOWS:
+        return old
+    columns, target, aliasing = found.regressors[used], found.voltage[used], found.aliasing[used]
+    size = np.abs(found.impedance[used]) ** 2
+    prior_mean = _complex(old.coefficients) if old else np.zeros((len(_PRIOR), 2), complex)
+    prior = _complex(old.covariance) if old else np.diag(_PRIOR**2 if coherent else _PRIOR * 1e-12)
+    variance, weights = np.full(len(size), 1e-4), np.ones(len(size))
+    for _ in range(5):
+        # Windows overlap by half and share slow errors, so each counts for a quarter.
+        weighted = columns.conj().T * (weights / (4 * (variance + aliasing)))
+        covariance = np.linalg.inv(weighted @ columns + np.linalg.inv(prior))
+        mean = prior_mean + covariance @ weighted @ (target - columns @ prior_mean)
+        power = np.abs(target - columns @ mean)[:, 0] ** 2
+        noise = _noise_law(power, size, aliasing)
+        variance = noise[0] + noise[1] * size
+        weights = robust_weights(np.sqrt(2 * power / (variance + aliasing)))
+    spread = np.minimum(np.abs(target - columns @ mean)[:, 1], found.direct[used]) ** 2 / variance
+    natural = np.median(np.abs(columns @ mean[:, 0] / found.fundamental_voltage[used]))
+    if old:
+        noise = (max(noise[0], old.noise[0]), max(noise[1], old.noise[1]))
+    samples = 2 * timing.fast_hop_s / timing.period_s
+    return ImbalanceBaseline(
+        _pairs(mean),
+        _pairs(covariance),
+        noise,
+        max(float(np.quantile(spread, 0.9)), 2.0),
+        samples,
+        coherent,
+        float(natural),
+    )
+
+
+def _noise_law(power: FloatArray, size: FloatArray, aliasing: FloatArray) -> tuple[float, float]:
+    """The likeliest mix of a constant variance and one that grows with the impedance."""
+    best = (math.inf, 0.0, 0.0)
+    for share in (0.1, 0.3, 0.5, 0.7, 0.9):
+        shape = (1 - share) + share * size / size.mean()
+        # The power is exponentially distributed; an upper quantile resists outliers and keeps tails.
+        level = max(float(np.quantile(power / shape, 0.8)) / math.log(5), 1e-10)
+        variance = level * shape + aliasing
+        cost = float(np.sum(np.log(variance) + np.minimum(power / variance, 6)))
+        best = min(best, (cost, level * (1 - share), level * share / float(size.mean())))
+    return best[1], best[2]
+
+
+class ImbalanceReader:
+    def __init__(self, baseline: ImbalanceBaseline) -> None:
+        self._baseline = baseline
+        self._mean, self._covariance = (
+            _complex(baseline.coefficients),
+            _complex(baseline.covariance),
+        )
+
+    def read(self, found: Residuals, timing: Timing) -> Records:
+        baseline, columns = self._baseline, found.regressors
+        change = found.voltage - columns @ self._mean
+        size = np.abs(found.impedance)
+        fewer_samples = max(
+            1.0, baseline.samples_per_window * timing.period_s / (2 * timing.fast_hop_s)
+        )
+        noise = (baseline.noise[0] + baseline.noise[1] * size**2) * fewer_samples
+        unknown = ((columns @ self._covariance) * columns.conj()).sum(axis=1).real
+        drift = _SENSOR_DRIFT * size * np.abs(found.fundamental_current)
+        to_short = -2 / (found.impedance * found.fundamental_voltage.conj() + 1e-9)
+        gain = np.abs(to_short)
+        readings = np.empty(len(size), READING)
+        readings["t"], readings["usable"] = found.t, found.usable
+        readings["short"] = change[:, 0] * to_short
+        # A glitch or a step spreads over all orders. A real short may reach +2, but not -1.
+        spread = np.minimum(np.abs(change[:, 1]), found.direct) ** 2
+        readings["transient"] = np.maximum(spread - baseline.spread * noise, 0) * gain**2
+        readings["error"] = np.sqrt(noise + found.aliasing) * gain
+        readings["bias"] = np.sqrt(np.abs(unknown) + drift**2) * gain
+        readings["gain_pattern"], readings["direction"] = columns[:, 0] * to_short, found.direction
+        return readings
+
+
+@dataclass(frozen=True, slots=True)
+class Imbalance:
+    size: float
+    error: float
+    lead_rad: float | None = None
+    """The phase of the short's admittance, if it is known."""
+    direction: float = 1.0
+    follows_current: bool = False
+    """It grew with the current and not with the voltage, as a sensor's gain error does."""
+
+
+def single_windows(readings: Records) -> tuple[FloatArray, FloatArray]:
+    """The size and the error of the short in each window by itself."""
+    variance = readings["error"] ** 2 + readings["bias"] ** 2 + readings["transient"] / 2
+    return np.abs(readings["short"]), np.sqrt(variance)
+
+
+def pool(readings: Records, coherent: bool) -> Imbalance | None:
+    """One estimate from a few seconds of windows."""
+    readings = readings[readings["usable"]]
+    if len(readings) < MIN_WINDOWS:
+        return None
+    short = readings["short"]
+    weights = 1 / (readings["error"] ** 2 + readings["bias"] ** 2 + readings["transient"])
+    weights /= weights.sum()
+    noise = float(weights**2 @ readings["error"] ** 2) * 1.5
+    bias = float(weights @ readings["bias"])
+    if not coherent:
+        healthy = float(weights @ readings["error"] ** 2)
+        power = float(weights @ (np.abs(short) ** 2 - readings["transient"]))
+        return Imbalance(math.sqrt(max(power - healthy, 0)), math.sqrt(healthy / 3 + noise))
+    direction = float(np.sign(weights @ readings["direction"]))
+    # The loop's inductance turns the admittance one way or the other, with the direction.
+    mean = complex(weights @ short)
+    as_short = float(weights @ np.abs(short - mean) ** 2)
+    pattern = readings["gain_pattern"]
+    gain_error = (weights @ (short * pattern.conj())) / (weights @ np.abs(pattern) ** 2 + 1e-12)
+    as_gain = float(weights @ np.abs(short - gain_error * pattern) ** 2)
+    scatter = float(weights**2 @ np.abs(short - mean) ** 2) * 1.5
+    error = math.sqrt(max(noise, scatter) + bias**2)
+    follows_current = as_gain < 0.4 * as_short and abs(mean) > 4 * error
+    return Imbalance(abs(mean), error, float(np.angle(mean)), direction, follows_current)
+
+
+def phase_of(lead_rad: float, direction: float) -> str | None:
+    """The shorted phase. The admittance turns by twice that phase's axis, plus the loop's lag."""
+    for name, axis_rad in (("a", 0.0), ("b", math.tau / 3), ("c", -math.tau / 3)):
+        lag_rad = direction * math.remainder(lead_rad - 2 * axis_rad, math.tau)
+        if math.radians(-35) < lag_rad < math.radians(55):
+            return name
+    return None
+
+
+def _pairs(values: ComplexArray) -> list[list[tuple[float, float]]]:
+    return [[(value.real, value.imag) for value in row] for row in values.tolist()]
+
+
+def _complex(pairs: list[list[tuple[float, float]]]) -> ComplexArray:
+    return np.asarray(np.array(pairs) @ np.array([1, 1j]))

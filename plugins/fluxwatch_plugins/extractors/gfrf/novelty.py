@@ -1,0 +1,119 @@
+"""Changes that the CNN was never taught: they are anomalies, not a guess among its faults."""
+
+import math
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from fluxwatch.api import DEMAGNETIZATION, OVERHEATING, Evidence, FloatArray
+from fluxwatch_plugins.extractors.gfrf.electrical import (
+    DYNAMIC,
+    NAMES,
+    ElectricalBaseline,
+    Equations,
+)
+from fluxwatch_plugins.extractors.gfrf.frontend import Records
+from fluxwatch_plugins.extractors.gfrf.thermal import FLUX_PER_RESISTANCE, Heat
+
+_LD_TRANSIENT = NAMES.index(DYNAMIC[0])
+_RESISTANCES = np.linspace(0, 1, 64)
+
+
+class NoveltyBaseline(msgspec.Struct, frozen=True):
+    """The high end of what the healthy motor showed."""
+
+    shaft_ripple: float | None
+    direct_residual: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class StatorPattern:
+    """Per unit, over a slice's fast windows."""
+
+    current: float
+    negative_share: float
+    direct_current: float
+    direct_voltage_share: float
+    """The direct voltage, against what the direct current drops in the winding."""
+    direct_residual: float
+    """The direct current that the direct voltage does not account for."""
+
+
+def anomaly(summary: str, *candidates: str) -> Evidence:
+    text = f"{summary}; candidate causes: {', '.join(candidates)}"
+    return Evidence(text, details={"candidates": list(candidates)})
+
+
+def stator_pattern(phasors: Records, motor: ElectricalBaseline) -> StatorPattern | None:
+    if len(phasors) < 8:
+        return None
+    scale, known = motor.alignment.scale, motor.belief.values
+    current, voltage = phasors["current"] / scale.current_a, phasors["voltage"] / scale.voltage_v
+    size = float(np.abs(current[:, 0]).mean()) + 1e-9
+    direct_current, direct_voltage = complex(current[:, 3].mean()), complex(voltage[:, 3].mean())
+    resistance = abs(known["resistance"]) + abs(known["dead_time"]) / (2 * size + 0.1) + 0.005
+    return StatorPattern(
+        current=size,
+        negative_share=float(np.abs(current[:, 1]).mean()) / size,
+        direct_current=abs(direct_current),
+        direct_voltage_share=abs(direct_voltage) / (resistance * abs(direct_current) + 1e-9),
+        direct_residual=abs(direct_current - direct_voltage / resistance),
+    )
+
+
+def broken_circuit(pattern: StatorPattern) -> Evidence | None:
+    if pattern.current > 0.05 and pattern.negative_share > 0.75:
+        return anomaly(
+            "the current flows along one axis only", "a lost phase", "a dead current sensor"
+        )
+    if (
+        pattern.direct_current > 0.03 + 0.12 * pattern.current
+        and pattern.direct_voltage_share > 0.5
+    ):
+        return anomaly("a direct current flows in the winding", "a failed inverter switch")
+    return None
+
+
+def shaft_ripple(
+    bins: Records, found: Equations, coefficients: FloatArray, shaft_per_speed: float
+) -> float | None:
+    """The unexplained voltage that repeats once per turn of the shaft, against the back-EMF."""
+    steps_s = np.diff(bins["t"])
+    if len(bins) < 32 or bins["age"][-1] < len(bins) - 1 or not found.running.all():
+        return None
+    turned = shaft_per_speed * (bins["speed"][1:] + bins["speed"][:-1]) / 2 * steps_s
+    if abs(turned.sum()) < 6 * math.tau or np.abs(turned).max() > 0.8 * math.tau:
+        return None
+    left = found.bin_voltage - found.bin_columns @ coefficients[:_LD_TRANSIENT]
+    inductance = coefficients[_LD_TRANSIENT + 1]
+    left = (left[1:] + left[:-1]) / 2 - inductance * np.diff(found.bin_current) / steps_s
+    taper = np.hanning(len(left))
+    left = taper * (left - taper @ left / taper.sum())
+    shaft = np.exp(1j * np.cumsum(turned))
+    size = math.hypot(abs(left @ shaft), abs(left @ shaft.conj())) / taper.sum()
+    return float(size / np.abs(found.speed).mean())
+
+
+def unattributed_shift(ratios: FloatArray, covariance: FloatArray, heat: Heat) -> Evidence | None:
+    """Whether no healthy motor, hot or cold, has a resistance and flux that fit the data."""
+    resistance = 0.6 + _RESISTANCES * (1.2 * heat.warm_up - 0.6)
+    hottest = np.maximum(resistance, max(heat.magnets / heat.working_resistance, 1.0))
+    lowest = heat.hot_flux(1.0) - FLUX_PER_RESISTANCE * (hottest - hottest[0]) - 0.02
+    highest = 1.04 + FLUX_PER_RESISTANCE * np.maximum(1 - resistance, 0) + 0.06 * heat.provisional
+    # For each resistance, the flux that the data would then imply, and how far outside that lies.
+    slope = covariance[0, 1] / covariance[0, 0]
+    flux = ratios[1] + slope * (resistance - ratios[0])
+    outside = flux - flux.clip(lowest, highest)
+    spread = covariance[1, 1] - slope * covariance[0, 1] + 0.002**2
+    distance = (resistance - ratios[0]) ** 2 / covariance[0, 0] + outside**2 / spread
+    if distance.min() < 25:
+        return None
+    excess = float(ratios[1] + slope * (1 - ratios[0]) - 1)
+    summary = (
+        f"the voltage is {abs(excess):.0%} {'above' if excess > 0 else 'below'} the baseline's"
+    )
+    scaled = "a mis-scaled voltage, current or speed signal"
+    if excess > 0:
+        return anomaly(summary, OVERHEATING, "a loose power connection", scaled)
+    return anomaly(summary, DEMAGNETIZATION, f"{OVERHEATING} of the magnets", scaled)

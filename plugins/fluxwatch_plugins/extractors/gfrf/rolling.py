@@ -1,0 +1,184 @@
+"""A rolling fit of how a baseline's coefficients have changed.
+
+Each slice of signal is reduced once to a Gram matrix of its equations, with the target as the last
+column. The window is the sum of the newest ones. It starts afresh where the motor changed, and
+reaches back into a memory of older slices when it cannot tell enough by itself.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluxwatch.api import FloatArray, Json
+from fluxwatch_plugins.extractors.gfrf.regression import MAD_TO_SIGMA, median, robust_weights
+
+_CHANGE_CHI_SQUARE = 40.0
+_MEMORY_CHI_SQUARE = 25.0
+_MEMORY_LIFE_S = 3 * 86_400.0
+_RESTART_S = 3600.0
+"""How old the memory is taken to be after a restart, whose length is not known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    watched: int
+    """The first so many coefficients are the ones that faults change."""
+    wander: FloatArray
+    """How far each of them drifts in normal running, per root second."""
+    good_enough: FloatArray
+    """With errors below these, the window needs no memory."""
+    slices: int
+    slices_after_change: int
+    """How many slices must agree on a change before the older ones are dropped."""
+    excess: float
+    """The baseline's factor for errors that persist from row to row."""
+    per_slice: FloatArray | None = None
+    """How much each coefficient may differ from one slice to the next."""
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    change: FloatArray
+    covariance: FloatArray
+    misfit: float
+    """The typical scatter of the window's slices, relative to the baseline's."""
+    slices: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    time: float
+    gram: FloatArray
+    best_cost: float
+    """What is left of the slice's squared error when it is fitted by itself."""
+    scatter: float
+
+
+class RollingFit:
+    def __init__(self, prior_covariance: FloatArray, tuning: Tuning) -> None:
+        self._tuning = tuning
+        self._precision = np.linalg.inv(prior_covariance)
+        self._window: list[_Entry] = []
+        self._memory: FloatArray | None = None
+        self._memory_time: float | None = None
+        self._scatters = [1.0] * 3
+        self._latest = np.zeros(len(prior_covariance))
+
+    def add(
+        self, time: float, columns: FloatArray, target: FloatArray, *, cautious: bool
+    ) -> Estimate:
+        """Take a slice's equations, divided by the baseline's noise, and fit the window.
+
+        `cautious` judges outliers against the present estimate at first, for when they are many.
+        """
+        self._window.append(self._reduce(time, columns, target, cautious))
+        if len(self._window) > self._tuning.slices:
+            self._remember(self._window.pop(0))
+        grams = np.array([entry.gram for entry in self._window])
+        if start := self._change_point(grams):
+            self._window, grams, self._memory = self._window[start:], grams[start:], None
+        gram = self._pool(grams)
+        change, covariance = self._solve(gram)
+        if self._memory is not None:
+            if self._split_gain(self._memory[None], gram + self._memory)[0] > _MEMORY_CHI_SQUARE:
+                self._memory = None
+            elif np.any(
+                covariance.diagonal()[: self._tuning.watched] > self._tuning.good_enough**2
+            ):
+                change, covariance = self._solve(gram + self._aged_memory(self._window[0].time))
+        self._latest = change
+        self._scatters = [*self._scatters[-2:], self._window[-1].scatter]
+        return Estimate(change, covariance, sorted(self._scatters)[1], len(self._window))
+
+    def _reduce(
+        self, time: float, columns: FloatArray, target: FloatArray, cautious: bool
+    ) -> _Entry:
+        equations = np.column_stack((columns, target))
+        weights, scatter = np.ones(len(target)), 1.0
+        residual = target - columns @ self._latest
+        for tolerance in (8.0, 3.0, 1.5, 1.0) if cautious else (0.0, 2.0, 1.0):
+            if tolerance:
+                scatter = max(1.0, MAD_TO_SIGMA * median(np.abs(residual)))
+                weights = robust_weights(residual / (scatter * tolerance))
+            gram = (equations.T * (weights / (self._tuning.excess * scatter**2))) @ equations
+            change = np.linalg.solve(gram[:-1, :-1] + self._precision, gram[:-1, -1])
+            residual = target - columns @ change
+        if self._tuning.per_slice is not None:
+            gram = _loosen(gram, self._tuning.per_slice)
+        return _Entry(time, gram, float(_costs(gram[None], change)[0]), scatter)
+
+    def _solve(self, gram: FloatArray) -> tuple[FloatArray, FloatArray]:
+        covariance = np.linalg.inv(gram[:-1, :-1] + self._precision)
+        return covariance @ gram[:-1, -1], covariance
+
+    def _pool(self, grams: FloatArray) -> FloatArray:
+        """Sum the slices, trusting each only as far as it agrees with the others."""
+        best = np.array([entry.best_cost for entry in self._window])
+        trust, flat = np.ones(len(grams)), grams.reshape(len(grams), -1)
+        for _ in range(5):
+            pooled = (trust @ flat).reshape(grams.shape[1:])
+            change = np.linalg.solve(pooled[:-1, :-1] + self._precision, pooled[:-1, -1])
+            # A sound slice gains about one unit of cost for each thing that it can tell by itself.
+            trust = 1 / np.maximum(1.0, (_costs(grams, change) - best) / 4)
+            if trust.min() == 1:
+                break
+        return np.asarray((trust @ flat).reshape(grams.shape[1:]))
+
+    def _change_point(self, grams: FloatArray) -> int:
+        """The first slice after a step in the watched coefficients, or 0."""
+        candidates = len(grams) - self._tuning.slices_after_change
+        if candidates < 1:
+            return 0
+        running = np.cumsum(grams, axis=0)
+        gains = self._split_gain(running[:candidates], running[-1])
+        split = int(gains.argmax())
+        if gains[split] < _CHANGE_CHI_SQUARE:
+            return 0
+        change, _ = self._solve(running[-1])
+        disagreement = _costs(running[-1:], change)[0] - sum(e.best_cost for e in self._window)
+        return split + 1 if gains[split] > 0.6 * disagreement else 0
+
+    def _split_gain(self, parts: FloatArray, whole: FloatArray) -> FloatArray:
+        """The cost saved by giving each part of `whole` watched coefficients of its own."""
+        watched = self._tuning.watched
+        change, covariance = self._solve(whole)
+        coupling = parts[:, :watched, :-1]
+        pull = parts[:, :watched, -1] - coupling @ change
+        stiffness = coupling[:, :, :watched] - coupling @ covariance @ coupling.transpose(0, 2, 1)
+        stiffness += self._precision[:watched, :watched]
+        return np.asarray((pull * np.linalg.solve(stiffness, pull[..., None])[..., 0]).sum(axis=1))
+
+    def _aged_memory(self, time: float) -> FloatArray:
+        assert self._memory is not None
+        age_s = _RESTART_S if self._memory_time is None else max(time - self._memory_time, 1e-3)
+        return _loosen(self._memory, self._tuning.wander * age_s**0.5) * np.exp(
+            -age_s / _MEMORY_LIFE_S
+        )
+
+    def _remember(self, entry: _Entry) -> None:
+        disagreement = _costs(entry.gram[None], self._latest)[0] - entry.best_cost
+        gram = entry.gram / max(1.0, disagreement / 4)
+        self._memory = gram if self._memory is None else gram + self._aged_memory(entry.time)
+        self._memory_time = entry.time
+
+    def save(self) -> Json:
+        grams = [entry.gram for entry in self._window]
+        grams += [] if self._memory is None else [self._memory]
+        return {"memory": np.sum(grams, axis=0).tolist()} if grams else {}
+
+    def restore(self, saved: Json) -> None:
+        memory = np.array(saved.get("memory", ()), float)
+        if memory.shape == (len(self._latest) + 1,) * 2:
+            self._memory, self._memory_time = memory, None
+
+
+def _costs(grams: FloatArray, change: FloatArray) -> FloatArray:
+    extended = np.append(change, -1.0)
+    return np.asarray(grams @ extended @ extended)
+
+
+def _loosen(gram: FloatArray, deviations: FloatArray) -> FloatArray:
+    """The same evidence, about coefficients that have since moved by these deviations."""
+    coupling = gram[: len(deviations)] * deviations[:, None]
+    inner = coupling[:, : len(deviations)] * deviations + np.eye(len(deviations))
+    return np.asarray(gram - coupling.T @ np.linalg.solve(inner, coupling))

@@ -1,0 +1,131 @@
+"""The fast lane: looks for a short in every 80 ms, and pools those looks for the slow lane."""
+
+import numpy as np
+
+from fluxwatch.api import INTER_TURN_SHORT, Evidence, Window
+from fluxwatch_plugins.extractors.gfrf import image, imbalance, traits
+from fluxwatch_plugins.extractors.gfrf.findings import GfrfWindow
+from fluxwatch_plugins.extractors.gfrf.frontend import PHASORS, FrontEnd, Records
+from fluxwatch_plugins.extractors.gfrf.imbalance import READING, Imbalance
+from fluxwatch_plugins.extractors.gfrf.learned import Learned
+
+_FAULTS = frozenset({INTER_TURN_SHORT})
+_POOL_S = 3.0
+_CLEAR_DEVIATIONS = 5.0
+_CLEAR_SIZE = 0.015
+"""Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
+MAX_ERROR = 0.03
+OFF_SPEED = "the speed is too low, or too high for the sample rate, or outside the learned range"
+
+
+def evidence(size: float, current_a: float, phase: str | None) -> Evidence:
+    where = f"phase {phase}" if phase else "one phase"
+    summary = (
+        f"{where} draws {size * current_a:.3g} A extra at top speed, {size:.1%} of the top current"
+    )
+    return Evidence(summary, 100 * size, "% of top current", {"phase": phase} if phase else {})
+
+
+class ShortLane:
+    def __init__(self, learned: Learned, baseline: imbalance.ImbalanceBaseline, turns: int) -> None:
+        self._learned, self._turns, self._coherent = learned, turns, baseline.coherent
+        self._reader = imbalance.ImbalanceReader(baseline)
+        self._readings: list[Records] = []
+        self._phasors: list[Records] = []
+        self._pooled = np.empty(0, READING)
+        self.disturbed: str | None = None
+        """Set by the slow lane while something else upsets the signals."""
+
+    def read(self, phasors: Records, front: FrontEnd) -> Records:
+        assert front.timing
+        found = imbalance.residuals(phasors, self._learned.electrical, self._turns, front.timing)
+        return self._reader.read(found, front.timing)
+
+    def windows(self, phasors: Records, readings: Records, front: FrontEnd) -> list[Window]:
+        """One window for each reading, which is also kept for `take`."""
+        assert front.timing
+        if not len(readings):
+            return []
+        self._readings.append(readings)
+        self._phasors.append(phasors)
+        hop_s, current_a = (
+            front.timing.fast_hop_s,
+            self._learned.electrical.alignment.scale.current_a,
+        )
+        sizes, errors = imbalance.single_windows(readings)
+        images = image.draw_fast(sizes, errors)
+        windows: list[Window] = []
+        rows = zip(
+            readings["t"].tolist(),
+            readings["usable"].tolist(),
+            sizes.tolist(),
+            errors.tolist(),
+            strict=True,
+        )
+        for index, (time, usable, size, error) in enumerate(rows):
+            blind = self.disturbed or (None if usable else OFF_SPEED)
+            found = {}
+            if not blind and size > 2.5 * error:
+                blind = self._other_cause(
+                    phasors[index], front, clear=size > _CLEAR_DEVIATIONS * error
+                )
+                lead, direction = (
+                    float(np.angle(readings["short"][index])),
+                    readings["direction"][index],
+                )
+                found[INTER_TURN_SHORT] = evidence(
+                    size, current_a, phase_name(lead, direction, front)
+                )
+            elif not blind and error > MAX_ERROR:
+                blind = "the signals are too noisy at this speed"
+            windows.append(
+                GfrfWindow(
+                    time,
+                    2 * hop_s,
+                    hop_s,
+                    None if blind else images[index],
+                    found,
+                    {INTER_TURN_SHORT: blind} if blind else {},
+                    _FAULTS,
+                    kind="fast",
+                    urgent=size > max(_CLEAR_DEVIATIONS * error, _CLEAR_SIZE),
+                    findings=image.Findings(short=size, short_error=error),
+                )
+            )
+        return windows
+
+    def _other_cause(self, phasor: Records, front: FrontEnd, *, clear: bool) -> str | None:
+        """Rule out, before a short is named, what else unbalances the phases."""
+        assert front.timing
+        scale = self._learned.electrical.alignment.scale
+        positive, negative, _, direct = np.abs(phasor["current"]) / scale.current_a
+        if direct > 0.04 + 0.15 * positive or (positive > 0.05 and negative > 0.75 * positive):
+            return "the currents look like those of an open circuit or a failed sensor"
+        if not clear:
+            return None
+        time = float(phasor["t"])
+        # Only the newer half counts, so that a sensor which has just failed is seen at once.
+        seen = traits.measure(front.samples(time - front.timing.fast_hop_s, time), front.layout)
+        return traits.sensor_problem(seen, self._learned.traits, front.layout, scale, misfit=False)
+
+    def take(self) -> tuple[Imbalance | None, Imbalance | None, Records]:
+        """The imbalance since the last call and over the last seconds, and the new phasors."""
+        if not self._readings:
+            return None, None, np.empty(0, PHASORS)
+        readings = np.concatenate(self._readings, dtype=READING)
+        phasors = np.concatenate(self._phasors, dtype=PHASORS)[readings["usable"]]
+        self._readings, self._phasors = [], []
+        pooled = np.concatenate((self._pooled, readings), dtype=READING)
+        self._pooled = pooled[pooled["t"] > pooled["t"][-1] - _POOL_S]
+        return (
+            imbalance.pool(readings, self._coherent),
+            imbalance.pool(self._pooled, self._coherent),
+            phasors,
+        )
+
+
+def phase_name(lead_rad: float | None, direction: float, front: FrontEnd) -> str | None:
+    # dq values leave the phases unnamed, since theta may carry an offset.
+    if lead_rad is None or "rotor" in (front.layout.current_frame, front.layout.voltage_frame):
+        return None
+    return imbalance.phase_of(lead_rad, direction)

@@ -1,0 +1,95 @@
+"""What heat explains: the working temperature, and magnets that lag the winding."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from fluxwatch.api import Block
+
+OVERHEATING_RATIO = 1.15
+"""Midway between the most that normal running adds (10%) and what must be caught (20%)."""
+PROVISIONAL_RATIO = 1.5
+"""The same line while the baseline may have been cold."""
+FLUX_PER_RESISTANCE = 0.4
+"""The most flux that NdFeB loses, reversibly, for each unit of resistance that copper gains."""
+RESISTANCE_PER_KELVIN = 0.0039
+COPPER_ZERO_C = -234.5
+
+_LAGGING_MAGNETS = 0.04
+"""Magnets may be 35 K behind a winding that is warming up."""
+_MAGNET_HEATING_S, _MAGNET_COOLING_S = 120.0, 2400.0
+_GREASE_COOLING_S, _GREASE_WARMING_S = 3.0, 900.0
+_COLD_GREASE_RATIO = 0.93
+_LEVEL_BUCKET_S, _LEVEL_BUCKETS, _LEVEL_SPREAD = 300.0, 6, 0.02
+
+
+def winding_temperature(samples: Block) -> float | None:
+    """°C, unless the signal is absent or reads as an open or shorted sensor does."""
+    readings = samples.channels.get("temperature", np.empty(0))
+    readings = readings[:: 1 + len(readings) // 64]
+    readings = readings[(readings > -40) & (readings < 300) & (readings != 0)]
+    return float(np.median(readings)) if len(readings) else None
+
+
+class Heat(msgspec.Struct):
+    """Ratios are to the baseline as it was learned."""
+
+    provisional: bool
+    magnets_lagged: bool
+    working_resistance: float = 1.0
+    working_flux: float = 1.0
+    magnets: float = 1.0
+    """The highest resistance ratio whose heat the magnets may still hold."""
+    bearings: float = 1.0
+    """The lowest resistance ratio whose cold the grease may still hold."""
+    level: list[tuple[float, float, float]] = []
+    """Per five minutes under load: seconds, and their sums of resistance and flux ratios."""
+
+    @property
+    def warm_up(self) -> float:
+        return PROVISIONAL_RATIO / OVERHEATING_RATIO if self.provisional else 1.0
+
+    @property
+    def grease_is_cold(self) -> bool:
+        return self.bearings < _COLD_GREASE_RATIO * self.working_resistance
+
+    def hot_flux(self, resistance: float) -> float:
+        """The lowest flux that heat explains; both ratios are to the working motor."""
+        hottest = max(resistance, self.magnets / self.working_resistance, 1.0)
+        return 1 - FLUX_PER_RESISTANCE * (hottest - 1) - _LAGGING_MAGNETS * self.magnets_lagged
+
+    def follow(self, resistance: float, error: float, seconds: float) -> None:
+        """Take a resistance ratio that held for `seconds`."""
+        hot, cold = resistance - error, resistance + error
+        magnet_s = _MAGNET_HEATING_S if hot > self.magnets else _MAGNET_COOLING_S
+        self.magnets += (hot - self.magnets) * -math.expm1(-seconds / magnet_s)
+        grease_s = _GREASE_COOLING_S if cold < self.bearings else _GREASE_WARMING_S
+        self.bearings += (min(cold, self.working_resistance) - self.bearings) * -math.expm1(
+            -seconds / grease_s
+        )
+
+    def settle(self, resistance: float, flux: float, seconds: float, *, loaded: bool) -> None:
+        """Fix the working temperature once the resistance has been level under load long enough."""
+        if not self.provisional:
+            return
+        if not loaded or resistance > PROVISIONAL_RATIO:
+            return
+        if not self.level or self.level[-1][0] >= _LEVEL_BUCKET_S:
+            self.level = [*self.level[1 - _LEVEL_BUCKETS :], (0.0, 0.0, 0.0)]
+        so_far, resistances, fluxes = self.level[-1]
+        self.level[-1] = (
+            so_far + seconds,
+            resistances + resistance * seconds,
+            fluxes + flux * seconds,
+        )
+        if len(self.level) < _LEVEL_BUCKETS or self.level[-1][0] < _LEVEL_BUCKET_S:
+            return
+        means = [total / span for span, total, _ in self.level]
+        if max(means) - min(means) < _LEVEL_SPREAD * means[-1]:
+            # Flux that heat cannot have taken stays lost, so no demagnetization is absorbed.
+            flux_now = self.level[-1][2] / self.level[-1][0]
+            self.working_flux = min(max(flux_now, self.hot_flux(means[-1])), 1.0)
+            self.working_resistance = max(means[-1], 1.0)
+            self.provisional = self.magnets_lagged = False
+            self.level = []

@@ -1,0 +1,136 @@
+"""The slow lane's fits: how resistance, flux and friction differ from the baseline, and how surely."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxwatch.api import FloatArray, Json
+from fluxwatch_plugins.extractors.gfrf import electrical, mechanical
+from fluxwatch_plugins.extractors.gfrf.deadband import Deadband
+from fluxwatch_plugins.extractors.gfrf.electrical import ANGLE, FLUX, LQ, RESISTANCE, Equations
+from fluxwatch_plugins.extractors.gfrf.learned import Learned
+from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
+from fluxwatch_plugins.extractors.gfrf.rows import Rows
+
+WINDOW_SLICES = 10
+_BASELINE_DOUBT = 2.0
+"""The baseline's covariance is doubled, for the errors that its own fit could not see."""
+_ERROR_FLOORS = np.array([0.01, 0.002])
+_MIN_ROWS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class ElectricalChange:
+    ratios: FloatArray
+    """Resistance and flux, against the baseline."""
+    covariance: FloatArray
+    slip_rad: float
+    """How far the d axis has turned; zero unless that is beyond doubt."""
+    inductance_change: float
+    """As a fraction; zero unless that is beyond doubt."""
+    misfit: float
+    """The scatter about the fit, as a multiple of the baseline's."""
+    coefficients: FloatArray
+    slices: int
+
+
+class Tracker:
+    def __init__(self, learned: Learned) -> None:
+        self._motor, self._shaft = motor, shaft = learned.electrical, learned.mechanical
+        self._coefficients, covariance = motor.belief.arrays(electrical.NAMES)
+        self._latest, self._deadband = self._coefficients, Deadband(motor.bands)
+        self._sizes = np.abs(self._coefficients[:2]).clip(1e-4)
+        self._size_errors = np.sqrt(covariance.diagonal()[:2]) / self._sizes
+        drift = electrical.drift(motor)
+        # Faults act through coefficients of their own, since the baseline's errors share their columns.
+        self._voltages = RollingFit(
+            _with_watched(drift[:2], _BASELINE_DOUBT * covariance, drift),
+            Tuning(
+                watched=2,
+                wander=self._sizes * np.array([8e-4, 1e-4]),
+                good_enough=self._sizes * np.array([0.025, 0.008]),
+                slices=WINDOW_SLICES,
+                slices_after_change=2,
+                excess=motor.excess,
+            ),
+        )
+        self._torque_coefficients, covariance = shaft.belief.arrays(mechanical.NAMES)
+        drift, friction = mechanical.drift(shaft), shaft.reference_friction
+        per_slice = np.array([0.05 * friction, 0, 0.05 * drift[mechanical.INERTIA]])
+        self._torques = RollingFit(
+            _with_watched(drift[:1], _BASELINE_DOUBT * covariance, drift),
+            Tuning(
+                watched=1,
+                wander=np.array([0.003 * friction]),
+                good_enough=np.array([0.15 * friction]),
+                slices=WINDOW_SLICES,
+                slices_after_change=3,
+                excess=shaft.excess,
+                per_slice=per_slice,
+            ),
+        )
+
+    def voltages(self, time: float, found: Equations, used: NDArray[np.bool_]) -> ElectricalChange:
+        motor = self._motor
+        held, latest = self._deadband.hold(found.columns[used]), self._latest
+        columns, target = electrical.real_equations(
+            found, used, held, latest, motor.alignment.reference, motor.noise
+        )
+        target += columns @ (latest - self._coefficients)
+        estimate = self._voltages.add(
+            time, np.column_stack((columns[:, :2], columns)), target, cautious=False
+        )
+        change = estimate.change[:2] / self._sizes
+        covariance = estimate.covariance[:2, :2] / np.outer(self._sizes, self._sizes)
+        # A ratio is no surer than the baseline's value under it.
+        vagueness = self._size_errors * np.hypot(change, 0.3 * self._size_errors)
+        covariance = covariance + np.diag(_ERROR_FLOORS**2 + vagueness**2)
+        self._latest = now = self._coefficients + estimate.change[2:]
+        now[[RESISTANCE, FLUX]] += estimate.change[:2]
+        errors = np.sqrt(estimate.covariance.diagonal()[2:])
+
+        def sure(index: int) -> float:
+            moved = float(estimate.change[2 + index])
+            return moved if abs(moved) > 5 * errors[index] else 0.0
+
+        slip = math.atan2(sure(ANGLE), now[FLUX]) if sure(ANGLE) else 0.0
+        inductance = sure(LQ) / self._coefficients[LQ]
+        return ElectricalChange(
+            1 + change, covariance, slip, inductance, estimate.misfit, now, estimate.slices
+        )
+
+    def friction(
+        self, time: float, found: Equations, rows: Rows, used: NDArray[np.bool_], flux_ratio: float
+    ) -> tuple[float, float] | None:
+        """The added viscous friction and its error, per unit."""
+        inertia = abs(self._torque_coefficients[mechanical.INERTIA])
+        columns, target = mechanical.equations(
+            found, rows, used, self._motor, flux_ratio, self._shaft.noise, inertia
+        )
+        if len(target) < _MIN_ROWS:
+            return None
+        estimate = self._torques.add(
+            time,
+            np.column_stack((columns[:, 0], columns)),
+            target - columns @ self._torque_coefficients,
+            cautious=True,
+        )
+        floor = 0.08 * self._shaft.reference_friction
+        return float(estimate.change[0]), math.sqrt(estimate.covariance[0, 0] + floor**2)
+
+    def save(self) -> Json:
+        return {"voltages": self._voltages.save(), "torques": self._torques.save()}
+
+    def restore(self, saved: Json) -> None:
+        self._voltages.restore(saved.get("voltages", {}))
+        self._torques.restore(saved.get("torques", {}))
+
+
+def _with_watched(watched: FloatArray, covariance: FloatArray, drift: FloatArray) -> FloatArray:
+    """The prior of the watched changes, followed by that of everything else that may differ."""
+    count = len(watched)
+    prior = np.diag(np.concatenate((watched, np.full(count, 1e-6), drift[count:])) ** 2)
+    prior[count:, count:] += covariance
+    return prior

@@ -1,0 +1,148 @@
+"""Looks at raw samples for the marks of a failed sensor."""
+
+import math
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from fluxwatch.api import Block, FloatArray, Layout
+from fluxwatch_plugins.extractors.gfrf.electrical import MIN_SPEED, Scale
+
+MAX_POLE_PAIRS = 200
+_MIN_SAMPLES = 20
+_FLAT_SHARE = 0.12
+_THREE_CURRENTS = ("i_a", "i_b", "i_c")
+
+
+class TraitsBaseline(msgspec.Struct, frozen=True):
+    often_flat: list[str] = []
+    """Channels that stand still in healthy running, such as a d current that is only commanded."""
+    sum_gain: tuple[float, float] = (0.0, 0.0)
+    sum_gain_spread: float = 0.0
+    sum_offset_a: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    stuck: list[str]
+    flat_topped: list[str]
+    speed_rad_s: float
+    """The mean size of the speed signal."""
+    sum_gain: complex = 0j
+    """The sum of three currents against the current itself: a sensor's gain error."""
+    sum_gain_error: float = math.inf
+    sum_offset_a: float = 0.0
+
+
+def measure(samples: Block, layout: Layout) -> Traits:
+    stuck, flat_topped = [], []
+    for name in layout.required if len(samples) >= _MIN_SAMPLES else ():
+        values = samples.channels[name]
+        low, high = values.min(), values.max()
+        if low == high:
+            stuck.append(name)
+        elif name in layout.current_weights or name == layout.speed_channel:
+            extreme = high if high > -low else low
+            if np.count_nonzero(values == extreme) > _FLAT_SHARE * len(values):
+                flat_topped.append(name)
+    speed = float(np.abs(layout.speed(samples)).mean())
+    if "i_c" not in layout.current_weights:
+        return Traits(stuck, flat_topped, speed)
+    total = sum(samples.channels[name] for name in _THREE_CURRENTS)
+    assert isinstance(total, np.ndarray)
+    current, offset = layout.current(samples), float(total.mean())
+    power = float(np.vdot(current, current).real) + 1e-12
+    gain = 2 * complex(np.vdot(current, total - offset)) / power
+    return Traits(
+        stuck, flat_topped, speed, gain, 2 * float(total.std()) / math.sqrt(power), offset
+    )
+
+
+def learn_traits(seen: list[Traits], old: TraitsBaseline | None) -> TraitsBaseline:
+    flat = {name for traits in seen for name in traits.stuck + traits.flat_topped}
+    flat = flat.union(old.often_flat if old else ())
+    if old or not seen:
+        return msgspec.structs.replace(old or TraitsBaseline(), often_flat=sorted(flat))
+    gains = np.array([traits.sum_gain for traits in seen])
+    typical = complex(np.median(gains.real), np.median(gains.imag))
+    spread = float(np.median(np.abs(gains - typical)))
+    offset = float(np.median([traits.sum_offset_a for traits in seen]))
+    return TraitsBaseline(sorted(flat), (typical.real, typical.imag), spread, offset)
+
+
+def sensor_problem(
+    traits: Traits, baseline: TraitsBaseline, layout: Layout, scale: Scale, *, misfit: bool
+) -> str | None:
+    """Name a failed sensor. `misfit` says that the motor's equations no longer hold."""
+    if traits.speed_rad_s < 2 * MIN_SPEED * abs(scale.speed_rad_s):
+        return None
+    alternating = layout.current_weights if layout.current_frame == "stator" else ()
+    for names, problem in ((traits.stuck, "is stuck"), (traits.flat_topped, "is clipped")):
+        for name in names:
+            # A steady speed or dq value may well repeat; a phase current cannot, unless it is zero.
+            if name not in baseline.often_flat and (
+                misfit or name in alternating or name == "theta"
+            ):
+                return f"{name} {problem}"
+    gain = abs(traits.sum_gain - complex(*baseline.sum_gain))
+    if gain > 0.008 + 4 * (traits.sum_gain_error + baseline.sum_gain_spread):
+        return f"the three currents no longer sum to zero: a gain is off by {gain:.0%}, or current leaks to earth"
+    offset_a = traits.sum_offset_a - baseline.sum_offset_a
+    if abs(offset_a) > 0.05 * scale.current_a:
+        return f"the three currents no longer sum to zero: an offset of {offset_a:.3g} A"
+    return None
+
+
+def _steps(samples: Block, layout: Layout) -> tuple[FloatArray, FloatArray] | None:
+    """From sample to sample: the electrical angle turned, and the integral of the speed signal."""
+    if layout.has_angle:
+        angle = samples.channels["theta"]
+    elif layout.voltage_frame == "stator":
+        angle = np.angle(layout.voltage(samples))
+    else:
+        return None
+    speed = layout.speed(samples)
+    steps_s = np.diff(samples.t)
+    near = steps_s < 2 * (samples.t[-1] - samples.t[0]) / max(len(steps_s), 1)
+    if near.sum() < _MIN_SAMPLES:
+        return None
+    return np.diff(angle)[near], ((speed[1:] + speed[:-1]) * steps_s / 2)[near]
+
+
+def _wrap(angle: FloatArray) -> FloatArray:
+    return angle - math.tau * np.rint(angle / math.tau)
+
+
+def turns_per_speed(samples: Block, layout: Layout) -> int | None:
+    """The signed pole pairs (1 for erpm), if these samples show them beyond doubt."""
+    if (steps := _steps(samples, layout)) is None:
+        return None
+    turned, expected = _wrap(steps[0]), steps[1]
+    if np.abs(turned).sum() < 20 or abs(turned.sum()) < 0.5 * np.abs(turned).sum():
+        return None
+    ratio = float(turned @ expected / (expected @ expected + 1e-30))
+    turns = round(ratio)
+    agrees = np.cos(turned - turns * expected).mean() > 0.9
+    return (
+        turns
+        if 0 < abs(turns) <= MAX_POLE_PAIRS and abs(ratio - turns) < 0.02 * abs(turns) and agrees
+        else None
+    )
+
+
+def speed_mismatch(samples: Block, layout: Layout, turns: int, scale: Scale) -> float:
+    """How much faster the rotor turns than the speed signal says, beyond doubt, as a fraction."""
+    if (steps := _steps(samples, layout)) is None:
+        return 0.0
+    if not layout.has_angle and np.abs(layout.voltage(samples)).min() < 0.1 * scale.voltage_v:
+        return 0.0
+    expected = turns * steps[1]
+    slip, whole = float(_wrap(steps[0] - expected).sum()), float(expected.sum())
+    # A filtered speed lags while it changes, and the voltage's angle moves with the load.
+    lag = 0.03 * abs(turns) * float(np.ptp(layout.speed(samples))) + (
+        0.5 if layout.has_angle else 3.0
+    )
+    if abs(slip) < lag + 0.015 * np.abs(expected).sum():
+        return 0.0
+    return slip / math.copysign(max(abs(whole), abs(slip)), whole)
