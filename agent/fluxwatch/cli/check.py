@@ -151,6 +151,7 @@ def _describe(motor: str, found: "Survey") -> Iterator[str]:
     yield from (
         f"  {fault:18}not from this data: {why}" for fault, why in found.not_assessable.items()
     )
+    yield from (f"  as a baseline: {warning}" for warning in found.baseline_warnings)
 
 
 def _print_json(value: object) -> None:

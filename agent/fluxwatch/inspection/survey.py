@@ -17,6 +17,8 @@ class Survey:
     assessable: list[str] = field(default_factory=list)
     not_assessable: dict[str, str] = field(default_factory=dict)
     """Each fault with what it would need."""
+    baseline_warnings: list[str] = field(default_factory=list)
+    """What learning would say of a baseline made from these samples alone."""
 
 
 def survey(blocks: Sequence[Block], lanes: Sequence[Lane], facts: MotorFacts) -> Survey:
@@ -31,7 +33,7 @@ def survey(blocks: Sequence[Block], lanes: Sequence[Lane], facts: MotorFacts) ->
                     learner.feed(stretch)
             baseline = learner.finish()
             hidden = baseline.not_assessable
-            found.signals.warnings += baseline.warnings
+            found.baseline_warnings += baseline.warnings
         except InputError as error:
             hidden = dict.fromkeys(lane.classifier.labels, str(error))
         reasons |= hidden
