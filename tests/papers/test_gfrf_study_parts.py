@@ -82,8 +82,16 @@ def test_the_circuit_is_tested_on_rows_that_the_fit_never_saw(tmp_path, monkeypa
     assert fit.test_rmse_v == pytest.approx(0.25, abs=1e-3)
 
 
-@pytest.mark.parametrize("content", ["", "a,b\n1,2\n", "u,y\n1,2\n", "u,y\n1,x\n"])
-def test_another_file_is_no_circuit(tmp_path, content):
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("u,x\n1,2\n", "no column y"),
+        ("u,y\n1,2\n", "only 1 rows"),
+        ("u,y\n1,2\n1,\n1,2\n", "row 2"),
+    ],
+)
+def test_another_file_is_no_circuit(tmp_path, monkeypatch, content, cause):
+    monkeypatch.setattr(circuit, "FITTED_ROWS", 2)
     (tmp_path / "c.csv").write_text(content)
-    with pytest.raises(InputError, match="columns u and y"):
+    with pytest.raises(InputError, match=cause):
         circuit.fit_circuit(tmp_path / "c.csv")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fluxwatch.api import Block
+from fluxwatch_plugins.extractors.gfrf.frontend import join
 
 
 class Spans:
@@ -14,9 +15,7 @@ class Spans:
         self._last_s = -np.inf
 
     def feed(self, block: Block) -> list[Block]:
-        if block.gap or (
-            self._pending and self._pending[0].channels.keys() != block.channels.keys()
-        ):
+        if block.gap:
             self._pending, self._last_s = [], -np.inf
         if not len(block):
             return []
@@ -24,7 +23,7 @@ class Spans:
         if block.t[-1] < self._last_s:
             return []
         spans = []
-        rest = _join(self._pending)
+        rest = join(self._pending)
         while len(rest) > 1:
             # The last sample of a span lies one period before its end; half a period is slack.
             self._last_s = rest.t[0] + self._span_s - 1.5 * (rest.t[1] - rest.t[0])
@@ -35,11 +34,3 @@ class Spans:
             rest = rest.part(stop)
         self._pending = [rest] if len(rest) else []
         return spans
-
-
-def _join(blocks: list[Block]) -> Block:
-    first = blocks[0]
-    channels = {
-        name: np.concatenate([block.channels[name] for block in blocks]) for name in first.channels
-    }
-    return Block(first.motor, np.concatenate([block.t for block in blocks]), channels)

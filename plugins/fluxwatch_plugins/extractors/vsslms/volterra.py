@@ -182,7 +182,7 @@ def _adapt(
             late_error += error**2
             if at % _SNAPSHOT_SAMPLES == 0:
                 snapshots += 1
-                offset_sum += offset
+                offset_sum += float(offset)
                 for k in range(padded):
                     kernel_sum[k] += kernel[k]
     mean, mean_offset = kernel_sum / snapshots, offset_sum / snapshots

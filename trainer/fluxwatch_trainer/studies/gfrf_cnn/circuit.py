@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fluxwatch.api import FloatArray, InputError
+from fluxwatch.api import FloatArray, InputError, Recording
 from fluxwatch_plugins.extractors.vsslms.volterra import FitError, identify
 
 FITTED_ROWS = 100_000
+_RATE_HZ = 51_200.0
 _TAPS, _PASSES = (28, 40, 60, 80), (1, 2, 4)
 
 
@@ -40,19 +41,11 @@ def fit_circuit(path: Path) -> CircuitFit:
 
 
 def _read(path: Path) -> tuple[FloatArray, FloatArray]:
-    import pyarrow
-    import pyarrow.csv
-
-    wanted = f"give a CSV file with the columns u and y, in volts, and over {FITTED_ROWS:,} rows"
-    types = dict.fromkeys("uy", pyarrow.float64())
-    columns = pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types))
-    try:
-        table = pyarrow.csv.read_csv(path, convert_options=columns)
-    except (OSError, pyarrow.ArrowException) as error:
-        raise InputError(f"{path}: {str(error)[:200]!r}; {wanted}") from None
-    u, y = (table[name].to_numpy() for name in "uy")
+    wanted = f"give the whole benchmark: over {FITTED_ROWS:,} rows of u and y, in volts"
+    blocks = list(Recording(path, rate_hz=_RATE_HZ, channels=("u", "y")))
+    u, y = (np.concatenate([block.channels[name] for block in blocks]) for name in "uy")
     if len(u) <= FITTED_ROWS:
         raise InputError(f"{path}: only {len(u):,} rows; {wanted}")
-    if len(missing := np.flatnonzero(~np.isfinite(u + y))):
-        raise InputError(f"{path}: row {missing[0] + 1} lacks a value; {wanted}")
+    if len(missing := np.flatnonzero(np.isnan(u + y))):
+        raise InputError(f"{path}: row {missing[0] + 1} lacks a number; {wanted}")
     return u, y
