@@ -49,10 +49,9 @@ class Opinions:
         assessed = {}
         # The anomaly comes last, since it only counts when no other fault explains the change.
         for fault in sorted(said, key=ANOMALY.__eq__):
-            score = said[fault]
+            score, evidence = said[fault], window.evidence.get(fault)
             if fault == ANOMALY and self._explained(window.time):
-                score = 0.0
-            evidence = window.evidence.get(fault)
+                score, evidence = 0.0, None
             if isinstance(score, str):
                 opinion = Opinion(None, score, evidence, model, stale_at)
             else:
@@ -66,7 +65,7 @@ class Opinions:
         return {
             fault: max(
                 (opinion for opinion in opinions.values() if opinion.stale_at >= now),
-                key=lambda opinion: -1 if opinion.score is None else opinion.score,
+                key=_weight,
                 default=stale,
             )
             for fault, opinions in self._by_fault.items()
@@ -83,3 +82,9 @@ class Opinions:
         return any(
             self._score(fault, now) >= LIKELY for fault in self._by_fault if fault != ANOMALY
         )
+
+
+def _weight(opinion: Opinion) -> tuple[float, bool, float]:
+    """A likely fault first; among unlikely ones, an opinion with evidence to show."""
+    score = -1.0 if opinion.score is None else opinion.score
+    return -1.0 if score < 0 else float(score >= LIKELY), opinion.evidence is not None, score

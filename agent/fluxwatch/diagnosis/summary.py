@@ -17,7 +17,9 @@ class Summary:
         self._reasons: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, window: Window, assessed: Mapping[str, Opinion]) -> None:
-        self._latest |= assessed
+        for fault, opinion in assessed.items():
+            if opinion.evidence or fault not in self._latest or window.faults is None:
+                self._latest[fault] = opinion
         self.estimates |= {
             name: value for name, value in window.estimates.items() if value is not None
         }

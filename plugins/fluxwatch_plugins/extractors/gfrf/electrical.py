@@ -101,8 +101,8 @@ class Envelope(msgspec.Struct, frozen=True):
         )
 
 
-class Bands(msgspec.Struct, frozen=True):
-    """How far current and speed must move, per unit, to make a new operating point."""
+class Jitter(msgspec.Struct, frozen=True):
+    """The noise of a row's current and speed, per unit."""
 
     current: float
     speed: float
@@ -119,7 +119,7 @@ class ElectricalBaseline(msgspec.Struct, frozen=True):
     alignment: Alignment
     belief: Belief
     noise: Noise
-    bands: Bands
+    jitter: Jitter
     excess: float
     envelope: Envelope
     typical_current: float
@@ -150,15 +150,15 @@ class Equations:
     bin_current: ComplexArray
 
 
-def equations(bins: Records, rows: Rows, alignment: Alignment) -> Equations:
-    i, u, w, _ = alignment.apply(bins["current"], bins["voltage"], bins["speed"])
+def static_columns(i: ComplexArray, w: FloatArray, alignment: Alignment) -> ComplexArray:
+    """The columns of `CORE` and `SHAPE`, at these currents and speeds."""
     i_d, i_q = i.real, i.imag
     power = i_d**2 + i_q**2
     sharp, knee, tail = (i / np.sqrt(power + width**2) for width in (0.015, 0.06, 0.25))
     w_iq, w_id, iq2, size_q = w * i_q, w * i_d, i_q * i_q, np.abs(i_q)
     expected = alignment.resistance * i + 1j * w * (alignment.flux + alignment.lq * i)
     ones = np.ones_like(w)
-    static = np.array(
+    return np.array(
         [
             *(i, 1j * w, w, -w_iq, 1j * w_id, sharp, 1j * w * expected),
             *(knee - sharp, tail - knee, w * w * i, ones, 1j * ones),
@@ -166,6 +166,11 @@ def equations(bins: Records, rows: Rows, alignment: Alignment) -> Equations:
             *(w * np.array([np.abs(w), i_q, size_q, iq2, iq2 * iq2, i_d * i_d, i_d * iq2]) * 1j),
         ]
     ).T
+
+
+def equations(bins: Records, rows: Rows, alignment: Alignment) -> Equations:
+    i, u, w, _ = alignment.apply(bins["current"], bins["voltage"], bins["speed"])
+    static = static_columns(i, w, alignment)
     columns = np.empty((len(rows), len(NAMES)), complex)
     columns[:, : -len(DYNAMIC)] = rows.mean(static)
     current, speed, voltage = columns[:, RESISTANCE], columns[:, ANGLE].real, rows.mean(u)

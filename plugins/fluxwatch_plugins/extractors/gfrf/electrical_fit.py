@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from fluxwatch.api import FloatArray, InputError
 from fluxwatch_plugins.extractors.gfrf import electrical
-from fluxwatch_plugins.extractors.gfrf.deadband import Deadband, measure_bands
+from fluxwatch_plugins.extractors.gfrf.deadband import Deadband, measure_jitter
 from fluxwatch_plugins.extractors.gfrf.electrical import (
     NAMES,
     Alignment,
@@ -40,13 +40,14 @@ def fit_electrical(
         raise InputError(
             "the motor hardly runs in this data; record it running, for about a minute"
         )
-    noise, bands = (old.noise, old.bands) if old else (Noise(0.002, 0.002), measure_bands(found))
+    noise, jitter = (old.noise, old.jitter) if old else (Noise(0.002, 0.002), measure_jitter(found))
     sizes = {"resistance": 0.05, "flux": 1.0, "lq": max(abs(alignment.lq), 0.05), "dead_time": 0.02}
     latest = None
     for remaining in (4, 3, 2, 1, 0):
         mean, covariance = old.belief.arrays(NAMES) if old else _prior(alignment, sizes)
         latest = mean if latest is None else latest
-        held = Deadband(bands).hold(found.columns[found.running])
+        deadband = Deadband(jitter)
+        held = deadband.hold(found.columns[found.running])
         columns, target = electrical.real_equations(
             found, found.running, held, latest, alignment.reference, noise
         )
@@ -61,18 +62,21 @@ def fit_electrical(
             block_diagonal(covariance, heat_sizes + 1e-6),
             _run(rows),
         )
-        belief = Belief.of(NAMES, fit.mean, fit.covariance)
+        bias = fit.covariance[:, : len(NAMES)] @ deadband.pull(alignment, noise) / fit.excess
+        belief = Belief.of(NAMES, fit.mean, fit.covariance + bias @ bias.T)
         latest = fit.mean[: len(NAMES)]
         if remaining and not old:
             noise = _rescale_noise(fit, int(found.running.sum()), noise)
-            sizes = {name: abs(belief.values[name]) + belief.error(name) for name in sizes}
+            sizes = {
+                name: min(abs(belief.values[name]) + belief.error(name), 3.0) for name in sizes
+            }
             alignment = _refine(alignment, belief.values)
             found = electrical.equations(bins, rows, alignment)
     current = found.current[found.running]
     envelope = _envelope(found, old.envelope if old else None)
     typical = old.typical_current if old else float(np.sqrt(np.mean(np.abs(current) ** 2)))
     excess = max(fit.excess, old.excess if old else 0.0)
-    return ElectricalBaseline(alignment, belief, noise, bands, excess, envelope, typical), found
+    return ElectricalBaseline(alignment, belief, noise, jitter, excess, envelope, typical), found
 
 
 def _run(rows: Rows) -> int:

@@ -1,7 +1,7 @@
 """A rolling fit of how a baseline's coefficients have changed.
 
-Each slice of signal is reduced once to a Gram matrix of its equations, with the target as the last
-column. The window is the sum of the newest ones. It starts afresh where the motor changed, and
+Each slice of signal is reduced once to a Gram matrix of its equations. Its rows and columns are the
+coefficients, the target, and any pulls that may bias the fit. The window is the sum of the newest ones. It starts afresh where the motor changed, and
 reaches back into a memory of older slices when it cannot tell enough by itself.
 """
 
@@ -34,6 +34,8 @@ class Tuning:
     """The baseline's factor for errors that persist from row to row."""
     per_slice: FloatArray | None = None
     """How much each coefficient may differ from one slice to the next."""
+    cautious: bool = False
+    """Outliers are many, so they are judged against the present estimate at first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,59 +67,73 @@ class RollingFit:
         self._latest = np.zeros(len(prior_covariance))
 
     def add(
-        self, time: float, columns: FloatArray, target: FloatArray, *, cautious: bool
+        self, time: float, columns: FloatArray, target: FloatArray, pull: FloatArray, slice_s: float
     ) -> Estimate:
         """Take a slice's equations, divided by the baseline's noise, and fit the window.
 
-        `cautious` judges outliers against the present estimate at first, for when they are many.
+        Each column of `pull` is an error that the right side of the normal equations may have.
         """
-        self._window.append(self._reduce(time, columns, target, cautious))
-        if len(self._window) > self._tuning.slices:
+        longest_s = 4 * self._tuning.slices * slice_s
+        self._window.append(self._reduce(time, columns, target, pull))
+        while len(self._window) > self._tuning.slices or time - self._window[0].time > longest_s:
             self._remember(self._window.pop(0))
         grams = np.array([entry.gram for entry in self._window])
         if start := self._change_point(grams):
             self._window, grams, self._memory = self._window[start:], grams[start:], None
         gram = self._pool(grams)
-        change, covariance = self._solve(gram)
+        change, covariance = self._estimate(gram)
         if self._memory is not None:
             if self._split_gain(self._memory[None], gram + self._memory)[0] > _MEMORY_CHI_SQUARE:
                 self._memory = None
             elif np.any(
                 covariance.diagonal()[: self._tuning.watched] > self._tuning.good_enough**2
             ):
-                change, covariance = self._solve(gram + self._aged_memory(self._window[0].time))
+                change, covariance = self._estimate(gram + self._aged_memory(self._window[0].time))
         self._latest = change
         self._scatters = [*self._scatters[-2:], self._window[-1].scatter]
         return Estimate(change, covariance, sorted(self._scatters)[1], len(self._window))
 
     def _reduce(
-        self, time: float, columns: FloatArray, target: FloatArray, cautious: bool
+        self, time: float, columns: FloatArray, target: FloatArray, pull: FloatArray
     ) -> _Entry:
         equations = np.column_stack((columns, target))
         weights, scatter = np.ones(len(target)), 1.0
         residual = target - columns @ self._latest
-        for tolerance in (8.0, 3.0, 1.5, 1.0) if cautious else (0.0, 2.0, 1.0):
+        for tolerance in (8.0, 3.0, 1.5, 1.0) if self._tuning.cautious else (0.0, 2.0, 1.0):
             if tolerance:
                 scatter = max(1.0, MAD_TO_SIGMA * median(np.abs(residual)))
                 weights = robust_weights(residual / (scatter * tolerance))
             gram = (equations.T * (weights / (self._tuning.excess * scatter**2))) @ equations
             change = np.linalg.solve(gram[:-1, :-1] + self._precision, gram[:-1, -1])
             residual = target - columns @ change
+        count = len(change)
+        gram = np.pad(gram, (0, pull.shape[1]))
+        gram[:count, count + 1 :] = pull / (self._tuning.excess * scatter)
+        gram[count + 1 :, :count] = gram[:count, count + 1 :].T
         if self._tuning.per_slice is not None:
             gram = _loosen(gram, self._tuning.per_slice)
         return _Entry(time, gram, float(_costs(gram[None], change)[0]), scatter)
 
     def _solve(self, gram: FloatArray) -> tuple[FloatArray, FloatArray]:
-        covariance = np.linalg.inv(gram[:-1, :-1] + self._precision)
-        return covariance @ gram[:-1, -1], covariance
+        count = len(self._precision)
+        covariance = np.linalg.inv(gram[:count, :count] + self._precision)
+        return covariance @ gram[:count, count], covariance
+
+    def _estimate(self, gram: FloatArray) -> tuple[FloatArray, FloatArray]:
+        change, covariance = self._solve(gram)
+        bias = covariance @ gram[: len(change), len(change) + 1 :]
+        return change, covariance + bias @ bias.T
 
     def _pool(self, grams: FloatArray) -> FloatArray:
         """Sum the slices, trusting each only as far as it agrees with the others."""
         best = np.array([entry.best_cost for entry in self._window])
+        count = len(self._precision)
         trust, flat = np.ones(len(grams)), grams.reshape(len(grams), -1)
         for _ in range(5):
             pooled = (trust @ flat).reshape(grams.shape[1:])
-            change = np.linalg.solve(pooled[:-1, :-1] + self._precision, pooled[:-1, -1])
+            change = np.linalg.solve(
+                pooled[:count, :count] + self._precision, pooled[:count, count]
+            )
             # A sound slice gains about one unit of cost for each thing that it can tell by itself.
             trust = 1 / np.maximum(1.0, (_costs(grams, change) - best) / 4)
             if trust.min() == 1:
@@ -142,8 +158,8 @@ class RollingFit:
         """The cost saved by giving each part of `whole` watched coefficients of its own."""
         watched = self._tuning.watched
         change, covariance = self._solve(whole)
-        coupling = parts[:, :watched, :-1]
-        pull = parts[:, :watched, -1] - coupling @ change
+        coupling = parts[:, :watched, : len(change)]
+        pull = parts[:, :watched, len(change)] - coupling @ change
         stiffness = coupling[:, :, :watched] - coupling @ covariance @ coupling.transpose(0, 2, 1)
         stiffness += self._precision[:watched, :watched]
         return np.asarray((pull * np.linalg.solve(stiffness, pull[..., None])[..., 0]).sum(axis=1))
@@ -168,13 +184,13 @@ class RollingFit:
 
     def restore(self, saved: Json) -> None:
         memory = np.array(saved.get("memory", ()), float)
-        if memory.shape == (len(self._latest) + 1,) * 2:
+        if memory.ndim == 2 and len(memory) > len(self._latest):
             self._memory, self._memory_time = memory, None
 
 
 def _costs(grams: FloatArray, change: FloatArray) -> FloatArray:
     extended = np.append(change, -1.0)
-    return np.asarray(grams @ extended @ extended)
+    return np.asarray(grams[:, : len(extended), : len(extended)] @ extended @ extended)
 
 
 def _loosen(gram: FloatArray, deviations: FloatArray) -> FloatArray:

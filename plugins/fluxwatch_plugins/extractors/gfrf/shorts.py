@@ -73,9 +73,10 @@ class ShortLane:
                     float(np.angle(readings["short"][index])),
                     readings["direction"][index],
                 )
-                found[INTER_TURN_SHORT] = evidence(
-                    size, current_a, phase_name(lead, direction, front)
-                )
+                if size > _CLEAR_DEVIATIONS * error:
+                    found[INTER_TURN_SHORT] = evidence(
+                        size, current_a, phase_name(lead, direction, front)
+                    )
             elif not blind and error > MAX_ERROR:
                 blind = "the signals are too noisy at this speed"
             windows.append(

@@ -112,7 +112,7 @@ def warnings(
             f"the motor's equations fit poorly, to {scatter:.0%} of the voltage; run `agent check`"
         )
     for name in ("resistance", "flux"):
-        if motor.belief.values[name] < -2 * motor.belief.error(name):
+        if motor.belief.values[name] < -5 * motor.belief.error(name):
             found.append(f"the {name} comes out negative; a sign or the phase order is wrong")
     seen = abs(learned.turns_per_speed or 0)
     if facts.pole_pairs and seen and not layout.speed_is_electrical and seen != facts.pole_pairs:

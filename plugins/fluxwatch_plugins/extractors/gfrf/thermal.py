@@ -19,8 +19,9 @@ COPPER_ZERO_C = -234.5
 _LAGGING_MAGNETS = 0.04
 """Magnets may be 35 K behind a winding that is warming up."""
 _MAGNET_HEATING_S, _MAGNET_COOLING_S = 120.0, 2400.0
-_GREASE_COOLING_S, _GREASE_WARMING_S = 3.0, 900.0
-_COLD_GREASE_RATIO = 0.93
+_GREASE_COOLING_S, _GREASE_WARMING_S = 600.0, 1200.0
+_COLD_GREASE_FRICTION = 3.5
+_WARM_RATIO, _COLD_RATIO = 0.98, 0.92
 _LEVEL_BUCKET_S, _LEVEL_BUCKETS, _LEVEL_SPREAD = 300.0, 6, 0.02
 
 
@@ -41,8 +42,8 @@ class Heat(msgspec.Struct):
     working_flux: float = 1.0
     magnets: float = 1.0
     """The highest resistance ratio whose heat the magnets may still hold."""
-    bearings: float = 1.0
-    """The lowest resistance ratio whose cold the grease may still hold."""
+    chill: float = 0.0
+    """How cold the grease may be, from 0 to 1."""
     level: list[tuple[float, float, float]] = []
     """Per five minutes under load: seconds, and their sums of resistance and flux ratios."""
 
@@ -51,8 +52,9 @@ class Heat(msgspec.Struct):
         return PROVISIONAL_RATIO / OVERHEATING_RATIO if self.provisional else 1.0
 
     @property
-    def grease_is_cold(self) -> bool:
-        return self.bearings < _COLD_GREASE_RATIO * self.working_resistance
+    def cold_friction(self) -> float:
+        """The friction ratio that cold grease may explain."""
+        return 1 + (_COLD_GREASE_FRICTION - 1) * self.chill
 
     def hot_flux(self, resistance: float) -> float:
         """The lowest flux that heat explains; both ratios are to the working motor."""
@@ -64,10 +66,13 @@ class Heat(msgspec.Struct):
         hot, cold = resistance - error, resistance + error
         magnet_s = _MAGNET_HEATING_S if hot > self.magnets else _MAGNET_COOLING_S
         self.magnets += (hot - self.magnets) * -math.expm1(-seconds / magnet_s)
-        grease_s = _GREASE_COOLING_S if cold < self.bearings else _GREASE_WARMING_S
-        self.bearings += (min(cold, self.working_resistance) - self.bearings) * -math.expm1(
-            -seconds / grease_s
-        )
+        chill = (_WARM_RATIO - cold / self.working_resistance) / (_WARM_RATIO - _COLD_RATIO)
+        self.chill = max(self.chill, min(chill, 1.0))
+
+    def turn(self, seconds: float, *, running: bool) -> None:
+        """Grease warms while the shaft turns, and cools while it rests."""
+        settled, time_s = (0.0, _GREASE_WARMING_S) if running else (1.0, _GREASE_COOLING_S)
+        self.chill += (settled - self.chill) * -math.expm1(-seconds / time_s)
 
     def settle(self, resistance: float, flux: float, seconds: float, *, loaded: bool) -> None:
         """Fix the working temperature once the resistance has been level under load long enough."""

@@ -40,9 +40,9 @@ class Tracker:
     def __init__(self, learned: Learned) -> None:
         self._motor, self._shaft = motor, shaft = learned.electrical, learned.mechanical
         self._coefficients, covariance = motor.belief.arrays(electrical.NAMES)
-        self._latest, self._deadband = self._coefficients, Deadband(motor.bands)
+        self._latest, self._deadband = self._coefficients, Deadband(motor.jitter)
         self._sizes = np.abs(self._coefficients[:2]).clip(1e-4)
-        self._size_errors = np.sqrt(covariance.diagonal()[:2]) / self._sizes
+        self._size_errors = np.sqrt(covariance.diagonal()[:2]) / self._coefficients[:2].clip(1e-4)
         drift = electrical.drift(motor)
         # Faults act through coefficients of their own, since the baseline's errors share their columns.
         self._voltages = RollingFit(
@@ -69,23 +69,31 @@ class Tracker:
                 slices_after_change=3,
                 excess=shaft.excess,
                 per_slice=per_slice,
+                cautious=True,
             ),
         )
 
-    def voltages(self, time: float, found: Equations, used: NDArray[np.bool_]) -> ElectricalChange:
+    def voltages(
+        self, time: float, slice_s: float, found: Equations, used: NDArray[np.bool_]
+    ) -> ElectricalChange:
         motor = self._motor
         held, latest = self._deadband.hold(found.columns[used]), self._latest
         columns, target = electrical.real_equations(
             found, used, held, latest, motor.alignment.reference, motor.noise
         )
         target += columns @ (latest - self._coefficients)
+        pull = self._deadband.pull(motor.alignment, motor.noise)
         estimate = self._voltages.add(
-            time, np.column_stack((columns[:, :2], columns)), target, cautious=False
+            time,
+            np.column_stack((columns[:, :2], columns)),
+            target,
+            np.concatenate((pull[:2], pull)),
+            slice_s,
         )
         change = estimate.change[:2] / self._sizes
         covariance = estimate.covariance[:2, :2] / np.outer(self._sizes, self._sizes)
         # A ratio is no surer than the baseline's value under it.
-        vagueness = self._size_errors * np.hypot(change, 0.3 * self._size_errors)
+        vagueness = np.minimum(self._size_errors * np.hypot(change, 0.3 * self._size_errors), 1.0)
         covariance = covariance + np.diag(_ERROR_FLOORS**2 + vagueness**2)
         self._latest = now = self._coefficients + estimate.change[2:]
         now[[RESISTANCE, FLUX]] += estimate.change[:2]
@@ -115,7 +123,8 @@ class Tracker:
             time,
             np.column_stack((columns[:, 0], columns)),
             target - columns @ self._torque_coefficients,
-            cautious=True,
+            np.zeros((1 + len(mechanical.NAMES), 0)),
+            len(rows) * rows.hop_s,
         )
         floor = 0.08 * self._shaft.reference_friction
         return float(estimate.change[0]), math.sqrt(estimate.covariance[0, 0] + floor**2)

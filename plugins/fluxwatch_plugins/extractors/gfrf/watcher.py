@@ -30,7 +30,12 @@ from fluxwatch_plugins.extractors.gfrf import (
     shorts,
     summary,
 )
-from fluxwatch_plugins.extractors.gfrf.findings import MAX_RESISTANCE_ERROR, GfrfWindow, Report
+from fluxwatch_plugins.extractors.gfrf.findings import (
+    LUBRICATION_RATIO,
+    MAX_RESISTANCE_ERROR,
+    GfrfWindow,
+    Report,
+)
 from fluxwatch_plugins.extractors.gfrf.frontend import BIN, PHASORS, FrontEnd, Records, Slice
 from fluxwatch_plugins.extractors.gfrf.imbalance import Imbalance
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
@@ -46,6 +51,7 @@ from fluxwatch_plugins.extractors.gfrf.thermal import (
 from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
 
 _MIN_ROWS = 5
+_CHILLY = 0.25
 _MAX_POOLED_SHORT_ERROR = 0.01
 _SHORT_LAG_RAD = 0.3
 """A typical phase lag of a shorted loop at top speed."""
@@ -114,9 +120,12 @@ class GfrfWatcher(Watcher):
         hop_s = len(piece.bins) * timing.bin_s
         temperature_c = winding_temperature(piece.samples)
 
+        self._heat.turn(
+            hop_s, running=bool(np.abs(found.speed).max(initial=0) > electrical.MIN_SPEED)
+        )
         report, change = Report(), None
         if used.sum() >= _MIN_ROWS:
-            change = self._tracker.voltages(time, found, used)
+            change = self._tracker.voltages(time, timing.slice_s, found, used)
         upset = self._screening.examine(piece, front, bins, found, phasors, change, pooled)
         if upset:
             name, evidence = upset
@@ -240,12 +249,13 @@ class GfrfWatcher(Watcher):
         own = belief.values["friction"]
         own_ratio = 1 + added / own if belief.error("friction") < 0.35 * own else None
         report.add_friction(1 + added / reference, error / reference, added, own_ratio)
-        cold = (
-            self._heat.grease_is_cold
-            or report.findings.resistance + report.findings.resistance_error < 0.9
-        )
-        if cold and added > 0.25 * reference:
-            report.not_assessed[POOR_LUBRICATION] = "the motor is cold, and so is its grease"
+        ratio = 1 + added / reference
+        if (
+            ratio + 2 * error / reference > LUBRICATION_RATIO
+            and self._heat.cold_friction > 1 + _CHILLY
+        ):
+            if ratio - 2 * error / reference < LUBRICATION_RATIO * self._heat.cold_friction:
+                report.not_assessed[POOR_LUBRICATION] = "the grease may still be cold"
 
     def _assess_short(self, report: Report, pooled: Imbalance | None, front: FrontEnd) -> None:
         assert front.timing

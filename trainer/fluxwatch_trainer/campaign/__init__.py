@@ -1,0 +1,1 @@
+"""`trainer evaluate`: unseen simulated motors through the daemon's own path."""
