@@ -9,7 +9,7 @@ from fluxwatch.diagnosis.opinions import Opinion
 from fluxwatch.diagnosis.results import AlarmChange, Forecast, Level
 from fluxwatch.diagnosis.settings import Levels, MotorSettings
 from fluxwatch.diagnosis.trend import Trend
-from fluxwatch.lane import Evidence, Window
+from fluxwatch.lane import ANOMALY, Evidence, Window
 
 RAISE_SCORE = 0.9
 URGENT_SCORE = 0.99
@@ -61,6 +61,8 @@ class Alarms:
         streak = alarm.streaks.get(speaker) or alarm.streaks.setdefault(speaker, Streak())
         severity = opinion.evidence.severity if opinion.evidence else None
         score = self._gate(fault, opinion.score or 0.0, severity)
+        if fault == ANOMALY and not alarm.level and self.standing:
+            score = 0.0  # a standing alarm explains the change, even while it cannot be assessed
         if severity is not None and not window.urgent:
             alarm.trend.add(window.time + self.age_offset_s, severity)
 
@@ -73,8 +75,7 @@ class Alarms:
 
         confirmed = streak.urgent_windows >= _MIN_URGENT_WINDOWS or (
             streak.faulty_windows >= _MIN_WINDOWS
-            and streak.faulty_s
-            >= max(self._settings.hold_off_seconds, policy_for(fault).hold_off_s)
+            and streak.faulty_s >= self._settings.hold_off_seconds
         )
         if confirmed:
             alarm.witnesses.add(speaker)

@@ -12,8 +12,6 @@ class FaultPolicy:
     """The default critical level, in the unit of the fault's severity."""
     latches: bool = False
     """The alarm stands until it is acknowledged, since the fault may come and go."""
-    hold_off_s: float = 0.0
-    """The least hold-off, where a fault needs more than the configured one."""
 
 
 _POLICIES = {
@@ -45,7 +43,6 @@ _POLICIES = {
     lane.ANOMALY: FaultPolicy(
         "Inspect the motor, the drive and the load for the candidate causes. If the change was "
         "intended, learn the motor again.",
-        hold_off_s=15.0,  # a known fault gets the time to be named first
     ),
 }
 _OTHER = FaultPolicy("Inspect the motor for this fault.")

@@ -29,7 +29,7 @@ CLEAR_SHORT = 0.1
 DEADLINE_S = 10.0
 _SLOW_DEADLINE_S = 45.0
 _LEAD_IN_S = 10.0
-_UNTAUGHT_S = 25.0
+_UNTAUGHT_S, _CLEAR_SHORT_S = 20.0, 5.0
 _MIN_FRICTION_SHARE = 0.02
 
 Kind = Literal["target", "sweep", "clear short", "untaught"]
@@ -91,19 +91,33 @@ def _trial(
     bench: Bench, number: int, kind: Kind, injected: dict[str, float], rng: Random
 ) -> Trial | None:
     site, before = bench.site, bench.learned_at
-    onset_s, phase = _LEAD_IN_S + rng.random(), rng.choice("abc")
+    simulation = site.simulate(
+        number, conditions=site.at_temperatures(before.winding_c, before.magnet_c)
+    )
+    monitor, phase = bench.monitor(), rng.choice("abc")
+    changes = run(monitor, simulation, _LEAD_IN_S + rng.random())
+    # No signal shows a short at rest, so its clock starts within the duty's range of speeds.
+    lowest_rad_s = 0.95 * site.scenario.duty.speed[0] * site.scenario.drive.top_speed_rad_s
+    while (
+        kind == "clear short"
+        and abs(simulation.truth.speed_rad_s) < lowest_rad_s
+        and simulation.time_s < 60
+    ):
+        changes += run(monitor, simulation, 0.5)
+    onset_s = simulation.time_s
     try:
-        faults = [_fault(bench, name, injected, rng) for name in injected]
-        faults = [replace(fault, onset_s=onset_s, phase=phase) for fault in faults]  # type: ignore[arg-type]
-        conditions = site.at_temperatures(before.winding_c, before.magnet_c)
-        simulation = site.simulate(number, faults=tuple(faults), conditions=conditions)
+        for name in injected:
+            simulation.add(
+                replace(_fault(bench, name, injected, rng), onset_s=onset_s, phase=phase)
+            )  # type: ignore[arg-type]
     except InputError:  # this drive cannot have that fault, such as a short too big for its winding
         return None
     fast = site.scenario.telemetry.rate_hz >= 1000
-    seconds = _UNTAUGHT_S if kind == "untaught" else DEADLINE_S if fast else _SLOW_DEADLINE_S
-    monitor = bench.monitor()
+    seconds = {"untaught": _UNTAUGHT_S, "clear short": _CLEAR_SHORT_S}.get(
+        kind, DEADLINE_S if fast else _SLOW_DEADLINE_S
+    )
     raised = [
-        change for change in run(monitor, simulation, onset_s + seconds) if change.event == "raised"
+        change for change in changes + run(monitor, simulation, seconds) if change.event == "raised"
     ]
     short = next((change for change in raised if change.fault == INTER_TURN_SHORT), None)
     expected = {

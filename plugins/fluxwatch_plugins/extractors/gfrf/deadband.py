@@ -12,13 +12,12 @@ import numpy as np
 from fluxwatch.api import ComplexArray, FloatArray
 from fluxwatch_plugins.extractors.gfrf.electrical import (
     ANGLE,
+    FLUX,
     NAMES,
     RESISTANCE,
-    Alignment,
     Equations,
     Jitter,
     Noise,
-    static_columns,
 )
 
 _DEVIATIONS = 5.0
@@ -40,7 +39,7 @@ class Deadband:
     def __init__(self, jitter: Jitter) -> None:
         self._jitter = jitter
         self._anchor: ComplexArray | None = None
-        self._moved = np.empty((0, len(NAMES)), complex)
+        self._moved = 0
 
     def hold(self, columns: ComplexArray) -> ComplexArray:
         """`columns`, with each row that has not moved replaced by the row where it settled."""
@@ -50,30 +49,20 @@ class Deadband:
         currents, speeds = table[:, RESISTANCE].tolist(), table[:, ANGLE].real.tolist()
         current_band = max(_DEVIATIONS * self._jitter.current, 0.02)
         speed_band = max(_DEVIATIONS * self._jitter.speed, 0.005)
-        anchor, anchors, moved = -1, [], []
+        anchor, anchors, self._moved = -1, [], 0
         for row in range(len(columns)):
             if (
                 abs(currents[row] - currents[anchor]) > current_band
                 or abs(speeds[row] - speeds[anchor]) > speed_band
             ):
                 anchor = row
-                moved.append(row)
+                self._moved += 1
             anchors.append(anchor)
-        self._anchor, self._moved = table[anchor], table[moved]
+        self._anchor = table[anchor]
         return table[anchors]
 
-    def pull(self, alignment: Alignment, noise: Noise) -> FloatArray:
+    def pull(self, noise: Noise) -> FloatArray:
         """`[coefficient, cause]`: what noise in the rows last held may add to the normal equations."""
-        current, speed = self._moved[:, RESISTANCE], self._moved[:, ANGLE].real
-        step_i, step_w = self._jitter.current, self._jitter.speed
-        nudged = static_columns(
-            (current + np.array([[0], [step_i], [1j * step_i], [0]])).ravel(),
-            (speed + np.array([[0], [0], [0], [step_w]])).ravel(),
-            alignment,
-        )
-        sums = nudged.reshape(4, len(speed), nudged.shape[1]).sum(axis=1)
-        moved = _CORRELATION * (sums[1:] - sums[0]).T
-        pull = np.zeros((len(NAMES), 6))
-        pull[: len(moved), :3] = moved.imag / noise.q
-        pull[: len(moved), 3:] = moved.real / noise.d * (alignment.reference == "angle")
-        return pull
+        pull = np.zeros((len(NAMES), 2))
+        pull[RESISTANCE, 0], pull[FLUX, 1] = self._jitter.current, self._jitter.speed
+        return pull * (_CORRELATION * self._moved / noise.q)

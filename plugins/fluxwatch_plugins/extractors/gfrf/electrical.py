@@ -25,6 +25,10 @@ SHAPE = (
     *("q_w_abs_w", "q_w_iq", "q_w_abs_iq", "q_w_iq2", "q_w_iq4", "q_w_id2", "q_w_id_iq2"),
 )
 """Small corrections: the axis, then the product of speed and currents that each multiplies."""
+FLUX_TERMS = frozenset(
+    {"flux", "angle", "lq", "ld", *(name for name in SHAPE if name[1:5] == "_w_i"), "q_w_abs_iq"}
+)
+"""Those that are speed times a flux linkage, and so make torque."""
 DYNAMIC = ("ld_transient", "lq_transient", "speed_lag_q", "speed_lag_d")
 NAMES = (*CORE, *SHAPE, *DYNAMIC)
 RESISTANCE, FLUX, ANGLE, LQ, LD, DEAD_TIME = range(6)

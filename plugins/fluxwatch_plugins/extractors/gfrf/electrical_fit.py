@@ -62,7 +62,7 @@ def fit_electrical(
             block_diagonal(covariance, heat_sizes + 1e-6),
             _run(rows),
         )
-        bias = fit.covariance[:, : len(NAMES)] @ deadband.pull(alignment, noise) / fit.excess
+        bias = fit.covariance[:, : len(NAMES)] @ deadband.pull(noise) / fit.excess
         belief = Belief.of(NAMES, fit.mean, fit.covariance + bias @ bias.T)
         latest = fit.mean[: len(NAMES)]
         if remaining and not old:

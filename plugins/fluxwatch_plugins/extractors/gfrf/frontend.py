@@ -23,6 +23,8 @@ BINS_PER_FAST_HOP = 5
 MIN_FAST_RATE_HZ = 400.0
 _MIN_ROWS_PER_SLICE = 14
 _RATE_SAMPLES = 16
+_CACHED_SAMPLES = 4096
+"""A long block is taken in parts of this size, which stay in the processor's cache."""
 
 Records: TypeAlias = NDArray[Any]
 BIN = np.dtype(
@@ -130,9 +132,17 @@ class FrontEnd:
             block, self._unpaced, self._paced = join(self._unpaced), [], True
             slices += self._pace(float(np.median(np.diff(block.t[:_RATE_SAMPLES]))))
         assert self.timing
-        self._held = np.concatenate((self._held, self._rotate(block, self.timing)), axis=1)
-        slices += self._bin(self.timing)
-        return slices, self._fast_windows(self.timing)
+        phasors = []
+        for start in range(0, len(block), _CACHED_SAMPLES):
+            part = (
+                block.part(start, start + _CACHED_SAMPLES)
+                if len(block) > _CACHED_SAMPLES
+                else block
+            )
+            self._held = np.concatenate((self._held, self._rotate(part, self.timing)), axis=1)
+            slices += self._bin(self.timing)
+            phasors.append(self._fast_windows(self.timing))
+        return slices, phasors[0] if len(phasors) == 1 else np.concatenate(phasors, dtype=PHASORS)
 
     def samples_to_slice(self) -> int:
         """How many more samples may be fed without going past the end of a slice."""
@@ -241,7 +251,7 @@ class FrontEnd:
         tapered = np.empty((count, 3, 2 * hop), complex)
         np.multiply(signals, self._tapers[0], out=tapered[:, :2])
         np.multiply(signals[:, 0], self._tapers[1], out=tapered[:, 2])
-        sums = tapered @ np.stack((square, square.conj(), rotor), axis=2)
+        sums = tapered @ np.array((square, square.conj(), rotor)).transpose(1, 2, 0)
         phasors = np.empty(count, PHASORS)
         phasors["t"], phasors["speed"] = windows[:, 0, -1].real, means[:, 1].real
         phasors["current"][:, 0], phasors["current"][:, 1:] = means[:, 3], sums[:, 0]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from fluxwatch.api import ComplexArray, FloatArray
 from fluxwatch_plugins.extractors.gfrf.electrical import MIN_SPEED, ElectricalBaseline
@@ -59,13 +60,16 @@ class Residuals:
     """The variance that harmonics folded onto the order -2 may add."""
     fundamental_current: ComplexArray
     fundamental_voltage: ComplexArray
-    usable: np.ndarray
+    resolved: NDArray[np.bool_]
+    """The window holds enough cycles, and the sample rate is high enough."""
+    usable: NDArray[np.bool_]
     direction: FloatArray
 
 
 READING = np.dtype(
     [
         ("t", float),
+        ("resolved", bool),
         ("usable", bool),
         ("short", complex),
         ("error", float),  # from noise, which averages out
@@ -109,10 +113,14 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
     ) / np.abs(_HARMONICS + 1)
     aliasing = ((harmonic / (1 + distance**4)) ** 2).sum(axis=1)
     cycles = 2 * np.abs(cycles_per_order)
-    usable = (
+    resolved = (
         (cycles > _MIN_CYCLES) & (cycles < samples - 2 * _MIN_CYCLES) & (np.abs(w) > 2 * MIN_SPEED)
     )
-    usable &= motor.envelope.holds(i0, w) & (np.abs(u0) > 0.3 * motor.alignment.flux * np.abs(w))
+    usable = (
+        resolved
+        & motor.envelope.holds(i0, w)
+        & (np.abs(u0) > 0.3 * motor.alignment.flux * np.abs(w))
+    )
 
     i_star, u_star = i0.conj(), u0.conj()
     # Unequal current sensors, phase inductances and resistances, voltages, and switches.
@@ -128,6 +136,7 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         aliasing,
         i0,
         u0,
+        resolved,
         usable,
         np.sign(w),
     )
@@ -203,7 +212,11 @@ class ImbalanceReader:
         to_short = -2 / (found.impedance * found.fundamental_voltage.conj() + 1e-9)
         gain = np.abs(to_short)
         readings = np.empty(len(size), READING)
-        readings["t"], readings["usable"] = found.t, found.usable
+        readings["t"], readings["resolved"], readings["usable"] = (
+            found.t,
+            found.resolved,
+            found.usable,
+        )
         readings["short"] = change[:, 0] * to_short
         # A glitch or a step spreads over all orders. A real short may reach +2, but not -1.
         spread = np.minimum(np.abs(change[:, 1]), found.direct) ** 2

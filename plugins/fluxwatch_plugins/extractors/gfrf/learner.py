@@ -29,7 +29,6 @@ class _Kept:
     traits: traits.Traits
     timing: Timing
     temperature_c: float | None
-    speed: float
 
 
 class GfrfLearner(Learner):
@@ -102,9 +101,7 @@ class GfrfLearner(Learner):
             return
         seen = traits.measure(piece.samples, front.layout)
         temperature = winding_temperature(piece.samples)
-        self._kept.append(
-            _Kept(bins.copy(), phasors, seen, piece.timing, temperature, float(speed.min()))
-        )
+        self._kept.append(_Kept(bins.copy(), phasors, seen, piece.timing, temperature))
         if len(self._kept) > _MAX_SLICES:
             self._kept, self._keep_every = self._kept[::2], 2 * self._keep_every
 
@@ -132,9 +129,7 @@ class GfrfLearner(Learner):
         )
         shaft_per_speed = old.shaft_per_speed if old else shaft_per_speed
         steady = [
-            each
-            for each in kept
-            if each.speed > 2 * electrical.MIN_SPEED * abs(start.scale.speed_rad_s)
+            each for each in kept if each.traits.speed_rad_s > 0.25 * abs(start.scale.speed_rad_s)
         ]
         temperatures = [each.temperature_c for each in kept if each.temperature_c is not None]
         rise_k = temperatures[-1] - temperatures[0] if temperatures else 0.0
@@ -215,7 +210,13 @@ def _fit_novelty(
             residuals.append(pattern.direct_residual)
         if shaft_per_speed and len(each.bins) > 2 * each.timing.bins_per_row:
             found = electrical.equations(each.bins, Rows(each.bins, each.timing), motor.alignment)
-            if ripple := novelty.shaft_ripple(each.bins, found, coefficients, shaft_per_speed):
+            if ripple := novelty.shaft_ripple(
+                each.bins,
+                found,
+                coefficients,
+                shaft_per_speed,
+                abs(motor.alignment.scale.speed_rad_s),
+            ):
                 ripples.append(ripple)
     return novelty.NoveltyBaseline(
         *(

@@ -1,30 +1,48 @@
-"""The torque balance, differenced over a fifth of a second so that the unknown load drops out.
+"""The torque balance, with the unknown load filtered out.
 
-    torque = J dw/dt + B w + Coulomb friction + K w |w| + load
+    torque = J dw/dt + B w + K w |w| + lag d(torque)/dt + load
 
-A step of the load is an outlier to the fit. Torque is per unit of voltage x current / speed.
+The load, Coulomb friction included, is taken to wander slowly and to step now and then. A Kalman
+filter follows it, and the same filter is applied to every term, so what remains is an equation
+between changes with the load gone. Torque is per unit of voltage x current / speed.
 """
+
+import math
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from fluxwatch.api import FloatArray
-from fluxwatch_plugins.extractors.gfrf.electrical import ElectricalBaseline, Equations
+from fluxwatch_plugins.extractors.gfrf.electrical import (
+    ANGLE,
+    CORE,
+    FLUX_TERMS,
+    SHAPE,
+    ElectricalBaseline,
+    Equations,
+)
 from fluxwatch_plugins.extractors.gfrf.regression import MAD_TO_SIGMA, Belief, robust_fit
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
 NAMES = ("friction", "inertia", "square_law", "speed_lag")
 FRICTION, INERTIA, SQUARE_LAW = range(3)
-DIFFERENCE_S = 0.2
 MIN_FRICTION = 0.012
 """Friction is judged against at least this share of the top torque: twice nothing is harmless."""
+PAYLOAD_SHARE = 0.15
+"""How much the inertia may differ from one second to the next."""
 _MIN_ROWS = 30
+_TORQUE_DOUBT = 0.008
+"""Of the accelerating torque: saturation makes it this uncertain."""
+_WANDERS = (0.3, 1.0, 3.0)
+"""The load's wander per root second, as multiples of the noise, among which learning chooses."""
 
 
 class MechanicalBaseline(msgspec.Struct, frozen=True):
     belief: Belief
     noise: float
+    wander: float
     excess: float
 
     @property
@@ -32,74 +50,141 @@ class MechanicalBaseline(msgspec.Struct, frozen=True):
         return max(self.belief.values["friction"], MIN_FRICTION)
 
 
-def lag_rows(row_hop_s: float) -> int:
-    return max(2, round(DIFFERENCE_S / row_hop_s))
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """Per row: the columns of `NAMES`, the torque, and how far field weakening may mislead."""
+
+    values: list[list[float]]
+    unbroken: list[bool]
+    hop_s: float
 
 
-def equations(
-    found: Equations,
-    rows: Rows,
-    used: NDArray[np.bool_],
-    motor: ElectricalBaseline,
-    flux_ratio: float,
-    noise: float,
-    inertia: float,
-) -> tuple[FloatArray, FloatArray]:
-    """Columns and target over the noise, for the `used` rows that have a usable partner."""
-    lag, known = lag_rows(rows.hop_s), motor.belief.values
-    if len(rows) < lag + 3:
-        return np.empty((0, len(NAMES))), np.empty(0)
-    i, w = found.bin_current, found.speed
-    reluctance = rows.mean((known["ld"] - known["lq"]) * i.real * i.imag)
-    torque = known["flux"] * flux_ratio * found.current.imag + reluctance
-    jerk = np.zeros_like(w)
-    jerk[1:-1] = (found.acceleration[2:] - found.acceleration[:-2]) / (2 * rows.hop_s)
+def terms(
+    found: Equations, rows: Rows, used: NDArray[np.bool_], motor: ElectricalBaseline
+) -> Terms:
+    """The torque is the baseline's; weaker magnets scale it, and every coefficient with it."""
+    known, w = motor.belief.values, found.speed
+    flux_terms = np.array([known[name] * (name in FLUX_TERMS) for name in (*CORE, *SHAPE)])
+    back_emf, speed = found.bin_columns @ flux_terms, found.bin_columns[:, ANGLE].real
+    torque = (back_emf * found.bin_current.conj()).real * speed / (speed**2 + 1e-12)
     weakening = known["lq"] * found.current.real
-    levels = np.array([w, found.acceleration, w * np.abs(w), jerk, torque, weakening]).T
-    steps = levels[lag:] - levels[:-lag]
-    # Coulomb friction flips with the direction, so both rows must turn the same way.
-    usable = (
-        used[lag:]
-        & found.running[:-lag]
-        & (rows.unbroken_rows[lag:] > lag)
-        & (w[lag:] * w[:-lag] > 0)
+    unbroken = (rows.unbroken_rows > 0) & np.roll(found.running, 1)
+    columns = (
+        w,
+        found.acceleration,
+        w * np.abs(w),
+        rows.rate(torque),
+        rows.mean(torque),
+        weakening,
     )
-    usable[[0, -1]] = False
-    usable[:-1] &= rows.whole[lag + 1 :]
-    steps = steps[usable]
-    # The torque model is good to a few percent, and worse where the d current moves.
-    doubt = 0.02 * inertia * np.abs(steps[:, 1]) + 0.1 * np.abs(steps[:, 5] * torque[lag:][usable])
-    steps /= np.hypot(noise, doubt)[:, None]
-    return steps[:, :4], steps[:, 4]
+    return Terms(np.array(columns).T[used].tolist(), unbroken[used].tolist(), rows.hop_s)
+
+
+class LoadFilter:
+    def __init__(self, noise: float, wander: float) -> None:
+        self._noise, self._wander = noise, wander
+        self._level = [0.0] * 5
+        self._variance = math.inf
+        self._weakening = 0.0
+        self.spread_cost = 0.0
+        """Twice the log of each equation's deviation, summed: the rest of their likelihood."""
+
+    def equations(self, rows: Terms, coefficients: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Columns and target over their noise. `coefficients` serve to spot steps of the load."""
+        friction, inertia, square_law, lag = coefficients.tolist()
+        drift, noise = self._wander**2 * rows.hop_s, self._noise**2
+        (w0, a0, k0, r0, t0), variance, last_weakening = (
+            self._level,
+            self._variance,
+            self._weakening,
+        )
+        out = []
+        for (w, a, k, r, t, weakening), unbroken in zip(rows.values, rows.unbroken, strict=True):
+            dw, da, dk, dr, dt = w - w0, a - a0, k - k0, r - r0, t - t0
+            doubt = noise + (_TORQUE_DOUBT * inertia * a) ** 2
+            variance += drift + (0.03 * t * (weakening - last_weakening)) ** 2
+            last_weakening, spread = weakening, math.sqrt(variance + doubt)
+            # A fault or a new payload must not be mistaken for a step and thrown away.
+            leeway = (
+                4 * spread + 0.4 * abs(inertia * da) + 0.1 * abs(dw) + 0.4 * abs(square_law * dk)
+            )
+            stepped = abs(dt - friction * dw - inertia * da - square_law * dk - lag * dr) > leeway
+            if stepped or not unbroken or w * w0 <= 0:
+                # The row after a step may still be on its edge, so it is hardly trusted.
+                w0, a0, k0, r0, t0, variance = w, a, k, r, t, 100 * doubt + (0.2 * dt) ** 2
+                continue
+            out.append((dw / spread, da / spread, dk / spread, dr / spread, dt / spread, spread))
+            gain = variance / (variance + doubt)
+            w0, a0, k0 = w0 + gain * dw, a0 + gain * da, k0 + gain * dk
+            r0, t0 = r0 + gain * dr, t0 + gain * dt
+            variance *= 1 - gain
+        self._level, self._variance, self._weakening = (
+            [w0, a0, k0, r0, t0],
+            variance,
+            last_weakening,
+        )
+        table = np.array(out).reshape(-1, 6)
+        self.spread_cost = 2 * float(np.log(table[:, 5]).sum())
+        return table[:, :4], table[:, 4]
 
 
 def fit_mechanical(
     found: Equations, rows: Rows, motor: ElectricalBaseline, old: MechanicalBaseline | None
 ) -> MechanicalBaseline:
-    noise, inertia = (old.noise, old.belief.values["inertia"]) if old else (0.01, 0.0)
-    mean, covariance = np.zeros(len(NAMES)), np.diag([0.2, 10.0, 0.5, 0.01]) ** 2
-    if old:
-        mean, covariance = old.belief.arrays(NAMES)
-    learned = old or MechanicalBaseline(Belief.of(NAMES, mean, covariance), noise, 1.0)
-    for _ in range(3):
-        columns, target = equations(found, rows, found.running, motor, 1.0, noise, abs(inertia))
+    balance = terms(found, rows, found.running, motor)
+    mean, covariance = (
+        old.belief.arrays(NAMES) if old else (np.zeros(4), np.diag([0.2, 10.0, 0.5, 0.005]) ** 2)
+    )
+    run = max(6, round(0.5 / rows.hop_s))
+    learned = old or MechanicalBaseline(Belief.of(NAMES, mean, covariance), 0.01, 0.01, 1.0)
+    steps = np.diff(np.array(balance.values), axis=0)[np.array(balance.unbroken[1:], bool)]
+    if len(steps) < _MIN_ROWS:
+        return learned
+    # Plain differences give a first guess, without which steps of the load cannot be told.
+    noise = max(MAD_TO_SIGMA * float(np.median(np.abs(steps[:, 4]))), 2e-4)
+    guess = (
+        mean
+        if old
+        else robust_fit(steps[:, :4] / noise, steps[:, 4] / noise, mean, covariance, run).mean
+    )
+    left = steps[:, 4] - steps[:, :4] @ guess
+    noise = old.noise if old else max(float(np.quantile(np.abs(left), 0.35)) / 0.64, 2e-4)
+
+    def attempt(wander: float) -> tuple[float, MechanicalBaseline] | None:
+        load = LoadFilter(noise, wander)
+        columns, target = load.equations(balance, guess)
         if len(target) < _MIN_ROWS:
-            break
-        fit = robust_fit(columns, target, mean, covariance, 2 * lag_rows(rows.hop_s))
-        if not old and abs(fit.mean[SQUARE_LAW]) < 0.05:
+            return None
+        target = target - _payloads(
+            columns[:, INERTIA], target - columns @ guess, round(1 / rows.hop_s), guess[INERTIA]
+        )
+        fit = robust_fit(columns, target, mean, covariance, run)
+        cost = (load.spread_cost + float(np.minimum(fit.residual**2, 9).sum())) / len(target)
+        return cost, MechanicalBaseline(
+            Belief.of(NAMES, fit.mean, fit.covariance), noise, wander, fit.excess
+        )
+
+    for _ in range(3):
+        wanders = [old.wander] if old else [share * noise for share in _WANDERS]
+        if attempts := [result for wander in wanders if (result := attempt(wander))]:
+            learned = min(attempts, key=lambda result: result[0])[1]
+            guess, _ = learned.belief.arrays(NAMES)
+        if not old and abs(guess[SQUARE_LAW]) < 0.05:
             # No fan or pump: a free square law would only blur the friction.
-            covariance = np.diag([0.2, 10.0, 0.003, 0.01]) ** 2
-        learned = MechanicalBaseline(Belief.of(NAMES, fit.mean, fit.covariance), noise, fit.excess)
-        if not old:
-            noise = max(noise * MAD_TO_SIGMA * float(np.median(np.abs(fit.residual))), 2e-4)
-            inertia = float(fit.mean[INERTIA])
+            covariance = np.diag([0.2, 10.0, 0.001, 0.005]) ** 2
     return learned
+
+
+def _payloads(acceleration: FloatArray, left: FloatArray, run: int, inertia: float) -> FloatArray:
+    """The part of `left` that a different inertia in each `run` of rows explains."""
+    group = np.arange(len(left)) // max(run, 8)
+    stiffness = np.bincount(group, acceleration**2) + (PAYLOAD_SHARE * inertia + 1e-9) ** -2
+    extra = np.bincount(group, acceleration * left) / stiffness
+    return np.asarray((extra - np.average(extra, weights=stiffness))[group] * acceleration)
 
 
 def drift(baseline: MechanicalBaseline) -> FloatArray:
     """How far each coefficient may be from its baseline later on: payloads and throttles change."""
     known = {name: abs(value) for name, value in baseline.belief.values.items()}
     friction = 4 * baseline.reference_friction
-    return (
-        np.array([friction, known["inertia"], 0.5 * known["square_law"], known["speed_lag"]]) + 1e-6
-    )
+    return np.array([friction, known["inertia"], 0.5 * known["square_law"], 0.0]) + 1e-6

@@ -32,7 +32,7 @@ class StatorPattern:
     """Per unit, over a slice's fast windows."""
 
     current: float
-    negative_share: float
+    negative_current: float
     direct_current: float
     direct_voltage_share: float
     """The direct voltage, against what the direct current drops in the winding."""
@@ -55,7 +55,7 @@ def stator_pattern(phasors: Records, motor: ElectricalBaseline) -> StatorPattern
     resistance = abs(known["resistance"]) + abs(known["dead_time"]) / (2 * size + 0.1) + 0.005
     return StatorPattern(
         current=size,
-        negative_share=float(np.abs(current[:, 1]).mean()) / size,
+        negative_current=float(np.abs(current[:, 1]).mean()),
         direct_current=abs(direct_current),
         direct_voltage_share=abs(direct_voltage) / (resistance * abs(direct_current) + 1e-9),
         direct_residual=abs(direct_current - direct_voltage / resistance),
@@ -63,7 +63,7 @@ def stator_pattern(phasors: Records, motor: ElectricalBaseline) -> StatorPattern
 
 
 def broken_circuit(pattern: StatorPattern) -> Evidence | None:
-    if pattern.current > 0.05 and pattern.negative_share > 0.75:
+    if pattern.current > 0.05 and pattern.negative_current > 0.7 * pattern.current:
         return anomaly(
             "the current flows along one axis only", "a lost phase", "a dead current sensor"
         )
@@ -76,23 +76,35 @@ def broken_circuit(pattern: StatorPattern) -> Evidence | None:
 
 
 def shaft_ripple(
-    bins: Records, found: Equations, coefficients: FloatArray, shaft_per_speed: float
+    bins: Records,
+    found: Equations,
+    coefficients: FloatArray,
+    shaft_per_speed: float,
+    top_speed: float,
 ) -> float | None:
     """The unexplained voltage that repeats once per turn of the shaft, against the back-EMF."""
     steps_s = np.diff(bins["t"])
-    if len(bins) < 32 or bins["age"][-1] < len(bins) - 1 or not found.running.all():
-        return None
-    turned = shaft_per_speed * (bins["speed"][1:] + bins["speed"][:-1]) / 2 * steps_s
-    if abs(turned.sum()) < 6 * math.tau or np.abs(turned).max() > 0.8 * math.tau:
+    speed = (bins["speed"][1:] + bins["speed"][:-1]) / 2
+    turning = (np.abs(speed) > 0.25 * top_speed) & (bins["age"][1:] > 0)
+    edges = np.flatnonzero(np.diff(turning, prepend=False, append=False)).reshape(-1, 2)
+    start, stop = max(edges.tolist(), key=lambda edge: edge[1] - edge[0], default=(0, 0))
+    turned = shaft_per_speed * (speed * steps_s)[start:stop]
+    if (
+        stop - start < 32
+        or abs(turned.sum()) < 4 * math.tau
+        or np.abs(turned).max() > 0.8 * math.tau
+    ):
         return None
     left = found.bin_voltage - found.bin_columns @ coefficients[:_LD_TRANSIENT]
     inductance = coefficients[_LD_TRANSIENT + 1]
-    left = (left[1:] + left[:-1]) / 2 - inductance * np.diff(found.bin_current) / steps_s
+    left = ((left[1:] + left[:-1]) / 2 - inductance * np.diff(found.bin_current) / steps_s)[
+        start:stop
+    ]
     taper = np.hanning(len(left))
     left = taper * (left - taper @ left / taper.sum())
     shaft = np.exp(1j * np.cumsum(turned))
     size = math.hypot(abs(left @ shaft), abs(left @ shaft.conj())) / taper.sum()
-    return float(size / np.abs(found.speed).mean())
+    return float(size * top_speed / np.abs(speed[start:stop]).mean())
 
 
 def unattributed_shift(ratios: FloatArray, covariance: FloatArray, heat: Heat) -> Evidence | None:

@@ -12,8 +12,8 @@ import numpy as np
 from fluxwatch.api import FloatArray, Json
 from fluxwatch_plugins.extractors.gfrf.regression import MAD_TO_SIGMA, median, robust_weights
 
-_CHANGE_CHI_SQUARE = 40.0
-_MEMORY_CHI_SQUARE = 25.0
+_CHANGE_CHI_SQUARE = 25.0
+_MEMORY_CHI_SQUARE = 14.0
 _MEMORY_LIFE_S = 3 * 86_400.0
 _RESTART_S = 3600.0
 """How old the memory is taken to be after a restart, whose length is not known."""
@@ -34,8 +34,6 @@ class Tuning:
     """The baseline's factor for errors that persist from row to row."""
     per_slice: FloatArray | None = None
     """How much each coefficient may differ from one slice to the next."""
-    cautious: bool = False
-    """Outliers are many, so they are judged against the present estimate at first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,8 +96,8 @@ class RollingFit:
     ) -> _Entry:
         equations = np.column_stack((columns, target))
         weights, scatter = np.ones(len(target)), 1.0
-        residual = target - columns @ self._latest
-        for tolerance in (8.0, 3.0, 1.5, 1.0) if self._tuning.cautious else (0.0, 2.0, 1.0):
+        residual = target
+        for tolerance in (0.0, 2.0, 1.0):
             if tolerance:
                 scatter = max(1.0, MAD_TO_SIGMA * median(np.abs(residual)))
                 weights = robust_weights(residual / (scatter * tolerance))

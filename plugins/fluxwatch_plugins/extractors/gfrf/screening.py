@@ -3,7 +3,7 @@
 import math
 
 from fluxwatch.api import ANOMALY, SENSOR_FAULT, Evidence
-from fluxwatch_plugins.extractors.gfrf import novelty, traits
+from fluxwatch_plugins.extractors.gfrf import novelty, shorts, traits
 from fluxwatch_plugins.extractors.gfrf.electrical import Equations
 from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd, Records, Slice
 from fluxwatch_plugins.extractors.gfrf.imbalance import Imbalance
@@ -23,7 +23,7 @@ class Screening:
         self._learned = learned
         self._held: tuple[str, Evidence] | None = None
         self._held_slices = 0
-        self._hits = 0
+        self._hits = self._broken_slices = 0
 
     def examine(
         self,
@@ -41,8 +41,12 @@ class Screening:
         shorted = bool(short and short.size > max(4 * short.error, 0.02))
         misfit = bool(change and change.misfit > max(_MISFIT, _MISFIT_VOLTAGE / motor.noise.q))
         upset: tuple[str, Evidence] | None = None
+        self._broken_slices = max(self._broken_slices - 1, 0)
         if pattern and (broken := novelty.broken_circuit(pattern)):
-            upset = ANOMALY, broken
+            upset, self._broken_slices = (ANOMALY, broken), 3 * _MEMORY_SLICES
+        elif self._broken_slices and self._hits > 1:
+            # A broken circuit upsets every other check, also at speeds where it cannot be seen.
+            upset = self._held
         elif problem := self._sensor_problem(piece, front, pattern, change, short, misfit, shorted):
             upset = SENSOR_FAULT, Evidence(problem)
         elif change and not shorted and (novel := self._novelty(bins, found, change, misfit)):
@@ -77,6 +81,8 @@ class Screening:
         usual = learned.novelty.direct_residual
         if pattern and usual is not None and pattern.direct_residual > 0.05 + 4 * usual:
             return f"a current or voltage signal has an offset worth {pattern.direct_residual * scale.current_a:.3g} A"
+        if short and pattern and shorts.voltage_only(short.size, pattern.negative_current):
+            return shorts.VOLTAGE_SENSOR
         if short and short.follows_current:
             return (
                 "the imbalance follows the current, not the voltage: a current sensor's gain is off"
@@ -102,7 +108,13 @@ class Screening:
         usual, shaft_per_speed = self._learned.novelty.shaft_ripple, self._learned.shaft_per_speed
         if usual is None or shaft_per_speed is None:
             return None
-        ripple = novelty.shaft_ripple(bins, found, change.coefficients, shaft_per_speed)
+        ripple = novelty.shaft_ripple(
+            bins,
+            found,
+            change.coefficients,
+            shaft_per_speed,
+            abs(self._learned.electrical.alignment.scale.speed_rad_s),
+        )
         if ripple is None or ripple < 0.002 + 3 * usual:
             return None
         return novelty.anomaly(

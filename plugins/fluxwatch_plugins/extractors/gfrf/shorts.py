@@ -18,6 +18,14 @@ MAX_ERROR = 0.03
 OFF_SPEED = "the speed is too low, or too high for the sample rate, or outside the learned range"
 
 
+VOLTAGE_SENSOR = "the voltages are unbalanced, but the currents not at all: a voltage signal is off"
+
+
+def voltage_only(size: float, negative_current: float) -> bool:
+    """No current controller hides a large short this well."""
+    return size > 0.12 and negative_current < 0.01 * size
+
+
 def evidence(size: float, current_a: float, phase: str | None) -> Evidence:
     where = f"phase {phase}" if phase else "one phase"
     summary = (
@@ -67,7 +75,7 @@ class ShortLane:
             found = {}
             if not blind and size > 2.5 * error:
                 blind = self._other_cause(
-                    phasors[index], front, clear=size > _CLEAR_DEVIATIONS * error
+                    phasors[index], front, size, clear=size > _CLEAR_DEVIATIONS * error
                 )
                 lead, direction = (
                     float(np.angle(readings["short"][index])),
@@ -95,13 +103,17 @@ class ShortLane:
             )
         return windows
 
-    def _other_cause(self, phasor: Records, front: FrontEnd, *, clear: bool) -> str | None:
+    def _other_cause(
+        self, phasor: Records, front: FrontEnd, size: float, *, clear: bool
+    ) -> str | None:
         """Rule out, before a short is named, what else unbalances the phases."""
         assert front.timing
         scale = self._learned.electrical.alignment.scale
         positive, negative, _, direct = np.abs(phasor["current"]) / scale.current_a
         if direct > 0.04 + 0.15 * positive or (positive > 0.05 and negative > 0.75 * positive):
             return "the currents look like those of an open circuit or a failed sensor"
+        if voltage_only(size, negative):
+            return VOLTAGE_SENSOR
         if not clear:
             return None
         time = float(phasor["t"])
@@ -114,7 +126,7 @@ class ShortLane:
         if not self._readings:
             return None, None, np.empty(0, PHASORS)
         readings = np.concatenate(self._readings, dtype=READING)
-        phasors = np.concatenate(self._phasors, dtype=PHASORS)[readings["usable"]]
+        phasors = np.concatenate(self._phasors, dtype=PHASORS)[readings["resolved"]]
         self._readings, self._phasors = [], []
         pooled = np.concatenate((self._pooled, readings), dtype=READING)
         self._pooled = pooled[pooled["t"] > pooled["t"][-1] - _POOL_S]

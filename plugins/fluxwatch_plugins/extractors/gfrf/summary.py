@@ -50,7 +50,7 @@ def quantities(learned: Learned) -> dict[str, Quantity]:
 
 def _quantity(belief: Belief, name: str, unit_size: float | None, unit: str) -> Quantity:
     value, error = belief.values[name], belief.error(name)
-    if unit_size is None or not error < 0.35 * value:
+    if unit_size is None or not error < 0.5 * value:
         return Quantity(None, unit)
     return Quantity(value * unit_size, unit, error * unit_size)
 

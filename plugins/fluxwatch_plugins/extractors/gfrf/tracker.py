@@ -14,7 +14,7 @@ from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
-WINDOW_SLICES = 10
+WINDOW_SLICES, _FRICTION_SLICES = 10, 7
 _BASELINE_DOUBT = 2.0
 """The baseline's covariance is doubled, for the errors that its own fit could not see."""
 _ERROR_FLOORS = np.array([0.01, 0.002])
@@ -50,26 +50,28 @@ class Tracker:
             Tuning(
                 watched=2,
                 wander=self._sizes * np.array([8e-4, 1e-4]),
-                good_enough=self._sizes * np.array([0.025, 0.008]),
+                good_enough=self._sizes * np.array([0.035, 0.01]),
                 slices=WINDOW_SLICES,
                 slices_after_change=2,
                 excess=motor.excess,
             ),
         )
         self._torque_coefficients, covariance = shaft.belief.arrays(mechanical.NAMES)
+        self._load = mechanical.LoadFilter(shaft.noise, shaft.wander)
         drift, friction = mechanical.drift(shaft), shaft.reference_friction
-        per_slice = np.array([0.05 * friction, 0, 0.05 * drift[mechanical.INERTIA]])
+        per_slice = np.array(
+            [0.05 * friction, 0, mechanical.PAYLOAD_SHARE * drift[mechanical.INERTIA]]
+        )
         self._torques = RollingFit(
             _with_watched(drift[:1], _BASELINE_DOUBT * covariance, drift),
             Tuning(
                 watched=1,
                 wander=np.array([0.003 * friction]),
-                good_enough=np.array([0.15 * friction]),
-                slices=WINDOW_SLICES,
+                good_enough=np.array([0.3 * friction]),
+                slices=_FRICTION_SLICES,
                 slices_after_change=3,
                 excess=shaft.excess,
                 per_slice=per_slice,
-                cautious=True,
             ),
         )
 
@@ -82,7 +84,7 @@ class Tracker:
             found, used, held, latest, motor.alignment.reference, motor.noise
         )
         target += columns @ (latest - self._coefficients)
-        pull = self._deadband.pull(motor.alignment, motor.noise)
+        pull = self._deadband.pull(motor.noise)
         estimate = self._voltages.add(
             time,
             np.column_stack((columns[:, :2], columns)),
@@ -113,10 +115,8 @@ class Tracker:
         self, time: float, found: Equations, rows: Rows, used: NDArray[np.bool_], flux_ratio: float
     ) -> tuple[float, float] | None:
         """The added viscous friction and its error, per unit."""
-        inertia = abs(self._torque_coefficients[mechanical.INERTIA])
-        columns, target = mechanical.equations(
-            found, rows, used, self._motor, flux_ratio, self._shaft.noise, inertia
-        )
+        balance = mechanical.terms(found, rows, used, self._motor)
+        columns, target = self._load.equations(balance, self._torque_coefficients)
         if len(target) < _MIN_ROWS:
             return None
         estimate = self._torques.add(
@@ -126,8 +126,11 @@ class Tracker:
             np.zeros((1 + len(mechanical.NAMES), 0)),
             len(rows) * rows.hop_s,
         )
-        floor = 0.08 * self._shaft.reference_friction
-        return float(estimate.change[0]), math.sqrt(estimate.covariance[0, 0] + floor**2)
+        floor = 0.06 * self._shaft.reference_friction
+        before = self._torque_coefficients[mechanical.FRICTION]
+        return float((before + estimate.change[0]) * flux_ratio - before), math.sqrt(
+            estimate.covariance[0, 0] + floor**2
+        )
 
     def save(self) -> Json:
         return {"voltages": self._voltages.save(), "torques": self._torques.save()}

@@ -26,7 +26,8 @@ class TraitsBaseline(msgspec.Struct, frozen=True):
 @dataclass(frozen=True, slots=True)
 class Traits:
     stuck: list[str]
-    flat_topped: list[str]
+    flat_topped: dict[str, float]
+    """Each with the size at which it is flat."""
     speed_rad_s: float
     """The mean size of the speed signal."""
     sum_gain: complex = 0j
@@ -36,16 +37,16 @@ class Traits:
 
 
 def measure(samples: Block, layout: Layout) -> Traits:
-    stuck, flat_topped = [], []
+    stuck, flat_topped = [], {}
     for name in layout.required if len(samples) >= _MIN_SAMPLES else ():
         values = samples.channels[name]
         low, high = values.min(), values.max()
         if low == high:
             stuck.append(name)
-        elif name in layout.current_weights or name == layout.speed_channel:
+        elif name != "theta":
             extreme = high if high > -low else low
             if np.count_nonzero(values == extreme) > _FLAT_SHARE * len(values):
-                flat_topped.append(name)
+                flat_topped[name] = abs(float(extreme))
     speed = float(np.abs(layout.speed(samples)).mean())
     if "i_c" not in layout.current_weights:
         return Traits(stuck, flat_topped, speed)
@@ -60,7 +61,7 @@ def measure(samples: Block, layout: Layout) -> Traits:
 
 
 def learn_traits(seen: list[Traits], old: TraitsBaseline | None) -> TraitsBaseline:
-    flat = {name for traits in seen for name in traits.stuck + traits.flat_topped}
+    flat = {name for traits in seen for name in (*traits.stuck, *traits.flat_topped)}
     flat = flat.union(old.often_flat if old else ())
     if old or not seen:
         return msgspec.structs.replace(old or TraitsBaseline(), often_flat=sorted(flat))
@@ -77,8 +78,21 @@ def sensor_problem(
     """Name a failed sensor. `misfit` says that the motor's equations no longer hold."""
     if traits.speed_rad_s < 2 * MIN_SPEED * abs(scale.speed_rad_s):
         return None
-    alternating = layout.current_weights if layout.current_frame == "stator" else ()
-    for names, problem in ((traits.stuck, "is stuck"), (traits.flat_topped, "is clipped")):
+    alternating = [
+        *(layout.current_weights if layout.current_frame == "stator" else ()),
+        *(layout.voltage_weights if layout.voltage_frame == "stator" else ()),
+    ]
+    # A voltage may rightly be flat at the supply's limit, and a current at zero.
+    clipped = [
+        name
+        for name, size in traits.flat_topped.items()
+        if (
+            size < 0.6 * scale.voltage_v
+            if name in layout.voltage_weights
+            else size > 0.1 * scale.current_a or name == layout.speed_channel
+        )
+    ]
+    for names, problem in ((traits.stuck, "is stuck"), (clipped, "is clipped")):
         for name in names:
             # A steady speed or dq value may well repeat; a phase current cannot, unless it is zero.
             if name not in baseline.often_flat and (

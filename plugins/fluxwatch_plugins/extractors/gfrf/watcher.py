@@ -25,7 +25,6 @@ from fluxwatch.api import (
 from fluxwatch_plugins.extractors.gfrf import (
     electrical,
     image,
-    mechanical,
     novelty,
     shorts,
     summary,
@@ -52,6 +51,7 @@ from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
 
 _MIN_ROWS = 5
 _CHILLY = 0.25
+_NAMING_S = 12.0
 _MAX_POOLED_SHORT_ERROR = 0.01
 _SHORT_LAG_RAD = 0.3
 """A typical phase lag of a shorted loop at top speed."""
@@ -69,6 +69,7 @@ class GfrfWatcher(Watcher):
             self._shorts = shorts.ShortLane(learned, learned.imbalance, learned.turns_per_speed)
         self._earlier_bins = np.empty(0, BIN)
         self._findings = image.Findings()
+        self._shifted_s = 0.0
 
     def feed(self, block: Block) -> Sequence[Window]:
         front = self._front = self._front or FrontEnd(
@@ -102,10 +103,7 @@ class GfrfWatcher(Watcher):
         newest, pooled, phasors = (
             self._shorts.take() if self._shorts else (None, None, np.empty(0, PHASORS))
         )
-        history = (
-            timing.bins_per_row
-            + (mechanical.lag_rows(timing.row_hop_bins * timing.bin_s) + 1) * timing.row_hop_bins
-        )
+        history = timing.bins_per_row
         bins = np.concatenate(
             (self._earlier_bins, self._without_short(piece.bins, newest)), dtype=BIN
         )
@@ -135,10 +133,7 @@ class GfrfWatcher(Watcher):
             self._assess_heat_and_flux(
                 report, change, pooled, temperature_c, hop_s, found.current[used]
             )
-            # The newest row's jerk is not known yet, so the torque balance runs a row behind.
-            self._assess_friction(
-                report, time, found, rows, in_range & np.roll(fresh, -1), change, pooled
-            )
+            self._assess_friction(report, time, found, rows, used, change, pooled)
             self._assess_short(report, pooled, front)
         else:
             report.not_assessed = dict.fromkeys(MOTOR_FAULTS, _why_idle(rows, found, fresh))
@@ -185,7 +180,7 @@ class GfrfWatcher(Watcher):
         ratios, covariance = change.ratios, change.covariance
         if short and short.size > 3 * short.error:
             known = motor.belief.values
-            reach = 0.2 * short.size * abs(known["lq"])
+            reach = 0.06 * short.size * abs(known["lq"])
             covariance = (
                 covariance + np.diag([reach * known["lq"] / known["resistance"], reach]) ** 2
             )
@@ -200,7 +195,10 @@ class GfrfWatcher(Watcher):
         ratios, covariance = ratios / working, covariance / np.outer(working, working)
         report.add_heat_and_flux(ratios, covariance, heat)
         shift = novelty.unattributed_shift(ratios, covariance, heat)
-        report.checks |= {SENSOR_FAULT: 0.0, ANOMALY: float(shift is not None)}
+        self._shifted_s = self._shifted_s + hop_s if shift else 0.0
+        # Between the two, a known fault gets the time to be named first.
+        doubt = 0.0 if not shift else 1.0 if self._shifted_s > _NAMING_S else 0.4
+        report.checks |= {SENSOR_FAULT: 0.0, ANOMALY: doubt}
         if shift:
             report.evidence[ANOMALY] = shift
 
@@ -241,7 +239,7 @@ class GfrfWatcher(Watcher):
             return
         added, error = fitted
         if short and short.size > 3 * short.error:
-            error = math.hypot(error, 0.15 * short.size)
+            error = math.hypot(error, 0.06 * short.size)
         belief, reference = (
             self._learned.mechanical.belief,
             self._learned.mechanical.reference_friction,
