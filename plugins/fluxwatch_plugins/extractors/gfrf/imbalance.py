@@ -35,8 +35,8 @@ class ImbalanceBaseline(msgspec.Struct, frozen=True):
     covariance: list[list[tuple[float, float]]]
     noise: tuple[float, float]
     """The variance of a window's residual: a constant, and a part that grows with impedance."""
-    spread: float
-    """The most power that a healthy window has at both the orders -1 and +2, against that variance."""
+    beside: tuple[float, float]
+    """The most power that a healthy window has at the orders +2 and -1, against that variance."""
     samples_per_window: float
     coherent: bool
     """The phase of the imbalance is known, so windows can be averaged."""
@@ -162,7 +162,8 @@ def fit_imbalance(
         noise = _noise_law(power, size, aliasing)
         variance = noise[0] + noise[1] * size
         weights = robust_weights(np.sqrt(2 * power / (variance + aliasing)))
-    spread = np.minimum(np.abs(target - columns @ mean)[:, 1], found.direct[used]) ** 2 / variance
+    others = np.array([np.abs(target - columns @ mean)[:, 1], found.direct[used]])
+    mirror, direct = np.quantile(others**2 / variance, 0.9, axis=1).tolist()
     natural = np.median(np.abs(columns @ mean[:, 0] / found.fundamental_voltage[used]))
     if old:
         noise = (max(noise[0], old.noise[0]), max(noise[1], old.noise[1]))
@@ -171,7 +172,7 @@ def fit_imbalance(
         _pairs(mean),
         _pairs(covariance),
         noise,
-        max(float(np.quantile(spread, 0.9)), 2.0),
+        (mirror, direct),
         samples,
         coherent,
         float(natural),
@@ -219,8 +220,9 @@ class ImbalanceReader:
         )
         readings["short"] = change[:, 0] * to_short
         # A glitch or a step spreads over all orders. A real short may reach +2, but not -1.
-        spread = np.minimum(np.abs(change[:, 1]), found.direct) ** 2
-        readings["transient"] = np.maximum(spread - baseline.spread * noise, 0) * gain**2
+        mirror = np.abs(change[:, 1]) ** 2 - baseline.beside[0] * noise
+        direct = found.direct**2 - baseline.beside[1] * noise
+        readings["transient"] = np.maximum(np.minimum(mirror, direct), 0) * gain**2
         readings["error"] = np.sqrt(noise + found.aliasing) * gain
         readings["bias"] = np.sqrt(np.abs(unknown) + drift**2) * gain
         readings["gain_pattern"], readings["direction"] = columns[:, 0] * to_short, found.direction
@@ -238,10 +240,24 @@ class Imbalance:
     """It grew with the current and not with the voltage, as a sensor's gain error does."""
 
 
-def single_windows(readings: Records) -> tuple[FloatArray, FloatArray]:
-    """The size and the error of the short in each window by itself."""
-    variance = readings["error"] ** 2 + readings["bias"] ** 2 + readings["transient"] / 2
-    return np.abs(readings["short"]), np.sqrt(variance)
+def glances(readings: Records, coherent: bool) -> tuple[FloatArray, FloatArray]:
+    """The size and error of the short in each window after the first.
+
+    A window stands alone or is averaged with the one before it, whichever is surer. A glitch
+    touches two windows, so it cannot make two averages in a row look sure.
+    """
+    short, transient, noise = readings["short"], readings["transient"] / 2, readings["error"] ** 2
+    bias = readings["bias"][1:] ** 2
+    size, error = np.abs(short[1:]), np.sqrt(noise[1:] + transient[1:] + bias)
+    if not coherent:
+        return size, error
+    # Half-overlapping tapers share a sixth of their noise.
+    both = np.abs(short[1:] + short[:-1]) / 2
+    both_error = np.sqrt(
+        0.29 * (noise[1:] + noise[:-1]) + np.minimum(transient[1:], transient[:-1]) + bias
+    )
+    surer = (both * error > size * both_error) & readings["usable"][:-1]
+    return np.where(surer, both, size), np.where(surer, both_error, error)
 
 
 def pool(readings: Records, coherent: bool) -> Imbalance | None:

@@ -105,7 +105,8 @@ class RollingFit:
             change = np.linalg.solve(gram[:-1, :-1] + self._precision, gram[:-1, -1])
             residual = target - columns @ change
         count = len(change)
-        gram = np.pad(gram, (0, pull.shape[1]))
+        plain, gram = gram, np.zeros((count + 1 + pull.shape[1],) * 2)
+        gram[: count + 1, : count + 1] = plain
         gram[:count, count + 1 :] = pull / (self._tuning.excess * scatter)
         gram[count + 1 :, :count] = gram[:count, count + 1 :].T
         if self._tuning.per_slice is not None:

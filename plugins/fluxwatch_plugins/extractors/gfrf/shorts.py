@@ -11,7 +11,7 @@ from fluxwatch_plugins.extractors.gfrf.learned import Learned
 
 _FAULTS = frozenset({INTER_TURN_SHORT})
 _POOL_S = 3.0
-_CLEAR_DEVIATIONS = 5.0
+_CLEAR_DEVIATIONS = 4.5
 _CLEAR_SIZE = 0.015
 """Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
 MAX_ERROR = 0.03
@@ -41,6 +41,7 @@ class ShortLane:
         self._readings: list[Records] = []
         self._phasors: list[Records] = []
         self._pooled = np.empty(0, READING)
+        self._previous = np.zeros(1, READING)
         self.disturbed: str | None = None
         """Set by the slow lane while something else upsets the signals."""
 
@@ -60,7 +61,12 @@ class ShortLane:
             front.timing.fast_hop_s,
             self._learned.electrical.alignment.scale.current_a,
         )
-        sizes, errors = imbalance.single_windows(readings)
+        follows = readings["t"][0] - self._previous["t"][0] < 1.5 * hop_s
+        self._previous["usable"] &= follows
+        sizes, errors = imbalance.glances(
+            np.concatenate((self._previous, readings), dtype=READING), self._coherent
+        )
+        self._previous = readings[-1:].copy()
         images = image.draw_fast(sizes, errors)
         windows: list[Window] = []
         rows = zip(
