@@ -68,7 +68,7 @@ class Agent(contextlib.ExitStack):
         return list(own.values())
 
 
-def rough_ride(folder, broker, source, fault, format="frame", speed=30, healthy_s=20):
+def rough_ride(folder, broker, source, fault, format="frame", speed=60, healthy_s=20):
     """1% of the frames are damaged throughout. A healthy drive is unplugged and the broker is
     restarted; then the drive reboots and develops `fault`.
 
@@ -81,7 +81,8 @@ def rough_ride(folder, broker, source, fault, format="frame", speed=30, healthy_
     }[source]
     if format == "simplefoc":
         reader += "--format", format, "--rate", RATE_HZ
-    drive = *output, "--format", format, "--speed", speed, "--corrupt", 0.005, "--lose", 0.005
+    share = 0.005 / (6 if format == "teleplot" else 1)  # Teleplot has six lines to a sample
+    drive = *output, "--format", format, "--speed", speed, "--corrupt", share, "--lose", share
     with Agent(folder, broker, source, "--source", source, *reader) as agent:
         with running("firmware-sim", *drive, "--unplug-at", 40, "--unplug-at", 80):
             agent.wait_for(lambda status: status.state == "healthy")
@@ -97,7 +98,7 @@ def rough_ride(folder, broker, source, fault, format="frame", speed=30, healthy_
         return false_alerts, agent.alerts(), status.link
 
 
-def by_every_way(folder, broker, fault, duration_s=90):
+def by_every_way(folder, broker, fault, duration_s=82):
     """The alerts that one signal gives by file, serial and MQTT."""
     signal = "--fault", fault, "--duration", duration_s + 1
     subprocess.run(
@@ -151,7 +152,7 @@ def main():
         print(*ride, f"{len(false_alerts)} false", story(alerts), link, flush=True)
     for fault in MOTOR_FAULTS:
         with _bench() as bench:
-            for source, alerts in by_every_way(*bench, fault, 180).items():
+            for source, alerts in by_every_way(*bench, fault, 400).items():
                 print(source, story(alerts), [alert["signal_time"] for alert in alerts], flush=True)
 
 

@@ -30,16 +30,19 @@ def test_one_signal_gives_the_same_alerts_by_file_serial_and_mqtt(tmp_path, brok
 
 def test_two_agents_on_one_broker_each_watch_their_own_motors(tmp_path, broker):
     statuses = broker.subscribe("fluxwatch/motors/+/status")
-    north = Agent(tmp_path, broker, "north", "--topic", "north/motors/+/telemetry")
-    with north, Agent(tmp_path, broker, "south", "--topic", "south/motors/+/telemetry") as south:
-        fleet = "firmware-sim", "--broker", broker.url, "--motors", 2, "--speed", 20, "--rate", 1000
-        fault = "--fault", "inter_turn_short", "--fault-at", 130
-        with (
-            running(*fleet, "--prefix", "north", "--name", "pump", *fault),
-            running(*fleet, "--prefix", "south", "--name", "fan"),
-        ):
-            wait_until(north.alerts, 150)
+    fleet = "firmware-sim", "--broker", broker.url, "--motors", 2, "--speed", 60, "--rate", 1000
+    pumps, fans = ("--prefix", "north", "--name", "pump"), ("--prefix", "south", "--name", "fan")
+
+    def agent(name):
+        quick = "[defaults]\nlearn_seconds = 20"
+        return Agent(tmp_path, broker, name, "--topic", f"{name}/motors/+/telemetry", config=quick)
+
+    with agent("north") as north, agent("south") as south:
+        with running(*fleet, *pumps), running(*fleet, *fans):
+            north.wait_for(lambda status: status.state == "healthy", "pump-1")
             south.wait_for(lambda status: status.state == "healthy", "fan-2")
+        with running(*fleet, *pumps, "--fault", "inter_turn_short", "--fault-at", 2):
+            wait_until(north.alerts, 150)
     watched = {(status["agent"], status["motor"]) for status in statuses.json()}
     assert watched == {
         ("north", "pump-1"),

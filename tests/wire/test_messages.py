@@ -1,5 +1,7 @@
 """What the mqtt source makes of payloads, without a broker."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -136,6 +138,15 @@ def test_a_bad_message_is_counted_and_explained_while_other_motors_go_on(payload
 def test_a_value_that_is_no_reading_never_becomes_a_sample(value):
     received = receive({"t": n, **SAMPLE, "i_q": value if n == 2 else 2} for n in range(5))
     assert (received["t"].tolist(), received.gaps, received.damaged) == ([0, 1, 3, 4], 1, 1)
+
+
+@pytest.mark.parametrize("field", ["t", "u_q"])
+def test_a_flipped_digit_inside_a_batch_is_dropped(field):
+    batches = [json.loads(message) for message in encoded(Format.JSON_BATCH)]
+    batches[5][field][20] += 40
+    received = receive(batches)
+    assert (received.samples, received.gaps, received.damaged) == (999, 1, 1)
+    assert_true_and_contiguous(received)
 
 
 def test_stamps_in_milliseconds_without_a_scale_are_explained():

@@ -124,6 +124,15 @@ def test_a_repeated_header_with_a_damaged_name_changes_nothing():
     assert_whole(decode(b"".join(text)))
 
 
+def test_a_column_that_new_firmware_uses_for_something_else_is_given_up():
+    text = b"".join(lines())
+    received = decode(text + text.replace(b"theta", b"v_bus"))
+    assert ["theta" in block.channels for block in (received.blocks[0], received.blocks[-1])] == [
+        True,
+        False,
+    ]
+
+
 def test_stamps_coarser_than_the_rate_still_give_a_rising_time():
     coarse = Block("m", np.floor(SENT.t * 500 + 1e-6) / 500, SENT.channels)
     received = decode(b"".join(lines(block=coarse)))

@@ -106,7 +106,7 @@ class ModbusSource(Source):
 
     def _drive(self, motor: str, unit: int) -> _Drive:
         tally, names = Tally(), {"t": None, **self._settings.registers}
-        timeline = Timeline(motor, names, tally, rate_hz=None, drop_spikes=False, after_gap=False)
+        timeline = Timeline(motor, names, tally, rate_hz=None, hold_back=False, after_gap=False)
         return _Drive(unit, tally, Reporter(motor, tally), timeline)
 
     def _whose_turn(self, drives: list[_Drive]) -> list[_Drive]:

@@ -86,7 +86,7 @@ class JsonDecoder:
             samples,
             self._tally,
             rate_hz=rate_hz,
-            drop_spikes=False,  # TCP has a checksum
+            hold_back=False,
             after_gap=self._timeline is not None,
         )
         self._timeline_rate_hz = rate_hz
@@ -108,7 +108,8 @@ class JsonDecoder:
                 self._mark_gap(now)
             if behind is not Behind.RESTART:
                 return False
-        elif seen := bisect.bisect(stamps, self._latest_s):
+        elif stamps[0] <= self._latest_s:
+            seen = bisect.bisect(stamps, self._latest_s)
             for values in samples.values():
                 del values[: min(seen, len(values) - 1)]
         if stamps and math.isfinite(stamps[-1]):

@@ -202,6 +202,6 @@ class TeleplotDecoder:
             round.samples(self._rows),
             self._tally,
             rate_hz=self._rate_hz,
-            drop_spikes=True,
+            hold_back=True,
             after_gap=self._timeline is not None,
         )

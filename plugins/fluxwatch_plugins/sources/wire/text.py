@@ -36,9 +36,8 @@ class _Shape:
         cls, names: Sequence[str], separator: str | None, found: Mapping[str, Column]
     ) -> "_Shape":
         mark = (separator or " ").encode()
-        fields = [rb"[^%b\x00-\x1f\x7f-\xff]%b" % (mark, b"*+" if separator else b"++")] * len(
-            names
-        )
+        any_text = rb"[^%b\x00-\x1f\x7f-\xff]%b" % (mark, b"*+" if separator else b"++")
+        fields = [any_text] * len(names)
         for channel, column in found.items():
             number = b"(?:%b|nan)" % NUMBER if channel == "temperature" else NUMBER
             fields[column.index] = b" *+%b *+" % number if separator else number
@@ -74,6 +73,7 @@ class TextDecoder:
         self._shape: _Shape | None = None
         self._timeline: Timeline | None = None
         self._misfits = 0
+        self._header_was_repeated = False
         self._resolver = Resolver(columns)
         self._header_refusals: dict[int, str] = {}  # by the number of fields
 
@@ -123,7 +123,7 @@ class TextDecoder:
             shape.columns,
             self._tally,
             rate_hz=self._rate_hz,
-            drop_spikes=True,
+            hold_back=True,
             after_gap=self._shape is not None,
         )
         self._shape, self._misfits = shape, 0
@@ -154,9 +154,12 @@ class TextDecoder:
         if known and separator == known.separator and len(fields) == len(known.names):
             changed = [old for old, new in zip(known.names, fields, strict=True) if old != new]
             if not changed:
+                self._header_was_repeated = True
                 return None
-            if len(changed) == 1 and self._columns.count_known(fields) < len(known.columns):
-                return None  # the same header again, with a damaged name
+            lost_a_channel = self._columns.count_known(fields) < len(known.columns)
+            if len(changed) == 1 and lost_a_channel and self._header_was_repeated:
+                self._header_was_repeated = False
+                return None  # probably a damaged name; the next header will tell
         try:
             return _Shape.of(fields, separator, self._resolver.resolve(fields))
         except InputError as error:

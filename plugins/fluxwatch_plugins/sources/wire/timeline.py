@@ -35,7 +35,10 @@ class _Sieve:
 
 
 class Timeline:
-    """One motor's samples, always with the same `names`, among which `t` is optional."""
+    """One motor's samples, always with the same `names`, among which `t` is optional.
+
+    With `hold_back`, for a link without any checksum, no sample passes before it has been judged.
+    """
 
     def __init__(
         self,
@@ -44,7 +47,7 @@ class Timeline:
         tally: Tally,
         *,
         rate_hz: float | None,
-        drop_spikes: bool,
+        hold_back: bool,
         after_gap: bool,
     ) -> None:
         self._motor = motor
@@ -54,7 +57,7 @@ class Timeline:
         self._required = [_TIME, *(1 + self._channels.index(name) for name in required)]
         self._clock = None if "t" in names else ArrivalClock(rate_hz)
         self._plausibility = Plausibility(self._channels)
-        self._drop_spikes = drop_spikes
+        self._hold_back = hold_back
         self._unreadable, self._spiky = _Sieve(after_gap), _Sieve()
         self._context = np.empty((len(self._channels) + 2, 0))
         self._judged = 0
@@ -84,8 +87,7 @@ class Timeline:
                 "such as t=FIELD/1000 for a time in milliseconds"
             )
         table = self._unreadable.without(table, unreadable | impossible)
-        if self._drop_spikes:
-            table = self._without_spikes(table)
+        table = self._vetted(table) if self._hold_back else self._without_spikes(table)
         if not table.shape[1]:
             return []
         return self._blocks(self._timed(table, self._clock) if self._clock else self._rising(table))
@@ -100,6 +102,17 @@ class Timeline:
             self._clock.interrupt()
 
     def _without_spikes(self, fresh: FloatArray) -> FloatArray:
+        """The latest samples lack the neighbours to judge them by, and pass."""
+        table = np.concatenate((self._context, fresh), axis=1)
+        self._context = table[:, -_CONTEXT_SAMPLES:].copy()
+        spikes = np.zeros(table.shape[1], bool)
+        if fresh.shape[1] > REACH and table.shape[1] >= _FEWEST_TO_JUDGE:
+            spikes[REACH:-REACH] = self._plausibility.spikes(table[:_GAP])
+        spikes = spikes[table.shape[1] - fresh.shape[1] :]
+        self._tally.damaged += int(np.count_nonzero(spikes))
+        return self._spiky.without(fresh, spikes)
+
+    def _vetted(self, fresh: FloatArray) -> FloatArray:
         """Holds the latest samples back until their neighbours have come."""
         table = self._context = np.concatenate((self._context, fresh), axis=1)
         start, stop = max(self._judged, REACH), table.shape[1] - REACH
