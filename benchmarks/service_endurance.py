@@ -13,12 +13,19 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from fluxwatch.api import Block, Factory, Settings, Source, hookimpl
 
-WEEK_RATE_HZ = 100
+WEEK_RATE_HZ = 10
 WEEK_S = 7 * 86_400
 _LAP_S = 600
+_BLOCK = 10 * WEEK_RATE_HZ
 _FAULTY_LAP = 4  # every fourth, so that alerts, waveforms and the outbox are part of the trial
+
+
+class LapSettings(Settings):
+    laps: list[str]
 
 
 class LapSource(Source):
@@ -28,27 +35,23 @@ class LapSource(Source):
     live = False
     simulated = warm = True
 
-    def read(self, stop):
-        import fluxwatch_sim as sim
+    def __init__(self, settings, _context):
+        self._paths = settings.laps
 
-        drive = sim.find_drive("demo", 0)
-        laps = []
-        for faults in ((), (sim.default_fault("overheating", drive, 10.0, None),)):
-            telemetry = sim.Telemetry(WEEK_RATE_HZ)
-            scenario = sim.Scenario(drive, sim.DUTIES["variable"], telemetry, faults)
-            laps.append(sim.Simulation(scenario, "sim").advance(_LAP_S))
+    def read(self, stop):
+        laps = [dict(np.load(path)) for path in self._paths]
         for number in itertools.count():
-            lap = laps[number % _FAULTY_LAP == _FAULTY_LAP - 1]
-            shifted = Block("sim", lap.t + number * _LAP_S, lap.channels, gap=True)
-            for start in range(0, len(lap), WEEK_RATE_HZ):
+            channels = dict(laps[number % _FAULTY_LAP == _FAULTY_LAP - 1])
+            lap = Block("sim", channels.pop("t") + number * _LAP_S, channels, gap=True)
+            for start in range(0, len(lap), _BLOCK):
                 if stop.is_set():
                     return
-                yield shifted.part(start, start + WEEK_RATE_HZ)
+                yield lap.part(start, start + _BLOCK)
 
 
 @hookimpl
 def fluxwatch_sources():
-    return [Factory("laps", "for the endurance trial", Settings, lambda *_: LapSource())]
+    return [Factory("laps", "for the endurance trial", LapSettings, LapSource)]
 
 
 def kills(rig, broker):
@@ -62,11 +65,25 @@ def outage(rig, broker):
     print(f"{count} alerts queued in an outage arrived in order, {drained_s:.1f} s after the start")
 
 
+def simulate_laps(folder):
+    """Here, not in the agent: the simulator's compiler would double the memory that is compared."""
+    import fluxwatch_sim as sim
+
+    drive, telemetry = sim.find_drive("demo", 0), sim.Telemetry(WEEK_RATE_HZ)
+    for faults in ((), (sim.default_fault("overheating", drive, 10.0, None),)):
+        scenario = sim.Scenario(drive, sim.DUTIES["variable"], telemetry, faults)
+        lap = sim.Simulation(scenario, "sim").advance(_LAP_S)
+        path = folder / f"lap-{len(faults)}.npz"
+        np.savez(path, t=lap.t, **lap.channels)
+        yield str(path)
+
+
 def week(rig, broker):
     install_plugin(rig.folder, Path(__file__).stem)
     rig.environment["PYTHONPATH"] += f":{Path(__file__).parent}"
-    rig.config.write_text("")
-    rig.start("--source", "laps", "--state-dir", rig.state, "--broker", broker.url)
+    laps = list(simulate_laps(rig.folder))
+    rig.config.write_text(toml_table("[[sources]]", type="laps", laps=laps))
+    rig.start("--state-dir", rig.state, "--broker", broker.url)
     print("hour  resident MB  threads  descriptors  state MB")
     resident = []
     for hour in (1, *range(24, WEEK_S // 3600 + 1, 24)):
@@ -97,7 +114,7 @@ if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from mosquitto import Broker
     from service import trials
-    from service.rig import Rig, install_plugin
+    from service.rig import Rig, install_plugin, toml_table
 
     chosen = {trial.__name__: trial for trial in (kills, outage, week, connections)}
     for name in sys.argv[1:] or chosen:

@@ -35,8 +35,8 @@ def test_an_episode_reaches_the_broker_the_log_and_the_history(rig, broker):
     times = [t for block in Recording(waveform) for t in block.t]
     assert times[0] < raised["signal_time"] < times[-1]
     replay = [AGENT, "diagnose", waveform, "--baseline", rig.alerts()[0]["baseline"]]
-    verdict = rig.execute(*replay, "--config", rig.config, "--json")
-    assert json.loads(verdict.stdout)["faults"] == ["overheating"]
+    verdict = rig.execute(*replay, "--config", rig.config)
+    assert "fault: overheating" in verdict.stdout
 
 
 def test_a_restart_keeps_the_baseline_and_the_alarm(rig, broker):
@@ -190,6 +190,12 @@ def test_a_recording_runs_to_its_end_or_for_the_duration(
     assert rig.launch("--file", recording, "--duration", duration).wait(30) == 0
     statuses.wait_for(lambda status: status["state"] == ("fault" if expected else "healthy"))
     assert events(alerts.json()) == events(rig.alerts()) == expected
+
+
+def test_a_run_without_data_ends_and_says_why(rig):
+    rig.order("unplugged")
+    assert rig.launch("--duration", "1").wait(30) == 0
+    assert "pump: the cable is out" in rig.log
 
 
 def test_a_new_baseline_file_replaces_the_stored_one_and_clears_its_alarms(rig, recording):

@@ -83,6 +83,8 @@ class Daemon:
                 tick_due = began + _TICK_S
                 self._tick()
                 if self._fleet.done:
+                    self._fleet.refresh()  # so that a run that ends in silence says why
+                    self._tick()
                     return
             if not behind:
                 if (early_s := began + _SHORTEST_ROUND_S - time.monotonic()) > 0:

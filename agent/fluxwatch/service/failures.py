@@ -2,6 +2,7 @@
 
 import logging
 import time
+from traceback import walk_tb
 
 from fluxwatch.errors import InputError
 
@@ -39,4 +40,12 @@ def describe(error: BaseException) -> str:
     if isinstance(error, InputError):
         return str(error)
     log.debug("a plugin failed", exc_info=error)
-    return f"{type(error).__name__}: {error}"[:_MAX_DESCRIPTION]
+    text = f"{type(error).__name__}: {error}"[:_MAX_DESCRIPTION]
+    if isinstance(error, OSError):
+        return text
+    # A rare bug may never come again under --verbose, so say where it was.
+    places = [
+        f"{frame.f_globals.get('__name__')}:{line}" for frame, line in walk_tb(error.__traceback__)
+    ]
+    ours = [place for place in places if not place.startswith(("numpy.", "scipy."))]
+    return f"{text} (in {ours[-1]})" if ours else text

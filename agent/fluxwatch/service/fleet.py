@@ -102,6 +102,10 @@ class Fleet:
                 for motor in motors:
                     motor.finish()
 
+    def refresh(self) -> None:
+        for motor in self.motors.values():
+            motor.refresh()
+
     @property
     def done(self) -> bool:
         """No source has more to give, or every motor that still gets data has had its duration."""

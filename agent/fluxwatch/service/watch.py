@@ -113,10 +113,11 @@ class Watch:
         self.file_digest = digest
         if self.baseline_data == data or (self.baseline_data and digest == known):
             return False
-        replaced = self.discard_baseline() is not None
+        if kept := self.discard_baseline():
+            log.warning("%s: %s replaces its baseline, which is kept in %s", self.motor, path, kept)
         self.baseline_data, self.file_digest = data, digest
         self._baselines.put(self.motor, data)
-        return replaced
+        return kept is not None
 
     def discard_baseline(self) -> str | None:
         """Start from nothing. Returns where the old baseline is kept, if there was one."""
