@@ -32,7 +32,7 @@ from fluxwatch_plugins.extractors.vae.signals import (
 )
 from fluxwatch_plugins.onnx_model import OnnxModel
 
-_UNBALANCE = "negative_sequence_current"
+_UNBALANCE = "negative_sequence"
 _MARGIN = 1.15
 
 

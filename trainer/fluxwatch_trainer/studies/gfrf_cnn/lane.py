@@ -16,6 +16,7 @@ from fluxwatch_trainer.studies.lanes import write_lane, write_recording
 from fluxwatch_trainer.studies.supervised import Examples, accuracy, load_weights
 
 _PROBES_A_RECORDING = 4
+_SENSOR_NOISE_V = 0.12  # as on u_q; the paper holds u_d at zero
 
 
 def export_lane(results: Results, folder: Path) -> None:
@@ -36,6 +37,7 @@ def export_lane(results: Results, folder: Path) -> None:
     rng = np.random.default_rng(2)
     for name, parameters in zip(("healthy", *FAULTS), parameter_table(TABLE_1).T, strict=True):
         repeats = MotorParameters(*np.outer(parameters, np.ones(_PROBES_A_RECORDING)))
-        channels = {name: runs.ravel() for name, runs in EXPORTED.record(repeats, rng).items()}
+        channels = {key: values.ravel() for key, values in EXPORTED.record(repeats, rng).items()}
         t = np.arange(len(channels["speed"])) / RATE_HZ
-        write_recording(folder / f"{name}.csv.gz", Block(name, t, {"u_d": 0 * t, **channels}))
+        channels["u_d"] = rng.normal(0, _SENSOR_NOISE_V, len(t))
+        write_recording(folder / f"{name}.csv.gz", Block(name, t, channels))
