@@ -18,7 +18,7 @@ def map_seeds(
     """Results in the order of `seeds`, whatever the number of cores."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     console = Console(stderr=True)
-    count = min(len(os.sched_getaffinity(0)), len(seeds))
+    count = max(1, min(len(os.sched_getaffinity(0)), len(seeds)))
     with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
         try:
             results = pool.map(work, seeds)

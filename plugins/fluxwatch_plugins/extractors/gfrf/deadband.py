@@ -61,8 +61,11 @@ class Deadband:
         self._anchor = table[anchor]
         return table[anchors]
 
-    def pull(self, noise: Noise) -> FloatArray:
+    def pull(self, noise: Noise, least_jitter: float = 0.0) -> FloatArray:
         """`[coefficient, cause]`: what noise in the rows last held may add to the normal equations."""
         pull = np.zeros((len(NAMES), 2))
-        pull[RESISTANCE, 0], pull[FLUX, 1] = self._jitter.current, self._jitter.speed
+        pull[RESISTANCE, 0], pull[FLUX, 1] = (
+            max(self._jitter.current, least_jitter),
+            self._jitter.speed,
+        )
         return pull * (_CORRELATION * self._moved / noise.q)

@@ -27,6 +27,8 @@ from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
 MIN_ROWS = 10
 _NOISE_FLOOR = 1e-4
+_LEAST_JITTER = 0.005
+"""Current that varies less than this apart from the speed, as a pump's does, shows no resistance."""
 _SHARED_ERROR_S = 0.5
 
 
@@ -37,6 +39,8 @@ def fit_electrical(
     alignment = old.alignment if old else _first_alignment(bins, rows, start)
     found = electrical.equations(bins, rows, alignment)
     if found.running.sum() < MIN_ROWS:
+        if rows.whole.sum() < len(rows) / 2:
+            raise InputError("the signal has gaps every few hundredths of a second; mend the link")
         raise InputError(
             "the motor hardly runs in this data; record it running, for about a minute"
         )
@@ -62,7 +66,7 @@ def fit_electrical(
             block_diagonal(covariance, heat_sizes + 1e-6),
             _run(rows),
         )
-        bias = fit.covariance[:, : len(NAMES)] @ deadband.pull(noise) / fit.excess
+        bias = fit.covariance[:, : len(NAMES)] @ deadband.pull(noise, _LEAST_JITTER) / fit.excess
         belief = Belief.of(NAMES, fit.mean, fit.covariance + bias @ bias.T)
         latest = fit.mean[: len(NAMES)]
         if remaining and not old:

@@ -23,6 +23,8 @@ BINS_PER_FAST_HOP = 5
 MIN_FAST_RATE_HZ = 400.0
 _MIN_ROWS_PER_SLICE = 14
 _RATE_SAMPLES = 16
+_PARABOLA_VARIANCES = np.array([0.024, 0.131])
+"""Of x² and x over -1 to 1, under the taper."""
 _CACHED_SAMPLES = 4096
 """A long block is taken in parts of this size, which stay in the processor's cache."""
 
@@ -40,6 +42,7 @@ PHASORS = np.dtype(
     [
         ("t", float),
         ("speed", float),
+        ("swing", float),  # about the rms of the current's slow change within the window
         # Each at the orders 0, -2, +2 and -1.
         ("current", complex, 4),
         ("voltage", complex, 4),
@@ -245,7 +248,8 @@ class FrontEnd:
         signals = windows[:, 3:].copy()
         means = windows @ self._tapers[0]
         flat = signals.reshape(-1, 2 * hop)
-        flat -= flat @ self._to_parabola @ self._parabolas
+        parabola = flat @ self._to_parabola
+        flat -= parabola @ self._parabolas
         rotor = windows[:, 2]
         square = rotor * rotor
         tapered = np.empty((count, 3, 2 * hop), complex)
@@ -256,6 +260,8 @@ class FrontEnd:
         phasors["t"], phasors["speed"] = windows[:, 0, -1].real, means[:, 1].real
         phasors["current"][:, 0], phasors["current"][:, 1:] = means[:, 3], sums[:, 0]
         phasors["voltage"][:, 0], phasors["voltage"][:, 1:] = means[:, 4], sums[:, 1]
+        bends = np.abs(parabola[::2, :2]) ** 2 @ _PARABOLA_VARIANCES
+        phasors["swing"] = np.sqrt(bends + 4 * np.abs(sums[:, 0, 2]) ** 2)
         phasors["current_slope"] = -sums[:, 2]
         return phasors
 

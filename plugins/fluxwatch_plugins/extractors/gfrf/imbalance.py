@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 from fluxwatch.api import ComplexArray, FloatArray
 from fluxwatch_plugins.extractors.gfrf.electrical import MIN_SPEED, ElectricalBaseline
 from fluxwatch_plugins.extractors.gfrf.frontend import Records, Timing
+from fluxwatch_plugins.extractors.gfrf.glances import Reading
 from fluxwatch_plugins.extractors.gfrf.regression import robust_weights
 
 _MIN_CYCLES = 2.2
 """Of the negative sequence against the fundamental, in one window."""
-_HARMONICS = np.array([-6.0, 6.0, -12.0, 12.0, -18.0, 18.0, -24.0, 24.0])
+_HARMONICS = 6.0 * np.array([k for k in range(-10, 11) if k])
 _ORDERS = np.array([-2.0, 2.0])
 _SENSOR_DRIFT = 0.0005
 """The negative-sequence current that ageing and warming sensors may add, per unit of current."""
@@ -56,29 +57,21 @@ class Residuals:
     regressors: ComplexArray
     impedance: ComplexArray
     """To the negative sequence."""
-    aliasing: FloatArray
-    """The variance that harmonics folded onto the order -2 may add."""
+    folded: FloatArray
+    """The variance of harmonics that the sample rate folds onto the order -2."""
+    doubt: FloatArray
+    """The variance that dead time and a changing current may add."""
     fundamental_current: ComplexArray
     fundamental_voltage: ComplexArray
     resolved: NDArray[np.bool_]
     """The window holds enough cycles, and the sample rate is high enough."""
+    orders_apart: NDArray[np.bool_]
+    """It holds so many cycles that neighbouring orders do not leak into each other."""
     usable: NDArray[np.bool_]
     direction: FloatArray
 
 
-READING = np.dtype(
-    [
-        ("t", float),
-        ("resolved", bool),
-        ("usable", bool),
-        ("short", complex),
-        ("error", float),  # from noise, which averages out
-        ("bias", float),  # which does not
-        ("transient", float),  # the power in `short` that a passing disturbance accounts for
-        ("gain_pattern", complex),  # how `short` would vary if a current sensor's gain were off
-        ("direction", float),
-    ]
-)
+READING = np.dtype(list(Reading.__annotations__.items()))
 
 
 def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: Timing) -> Residuals:
@@ -111,8 +104,14 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
     harmonic = (
         abs(known["dead_time"]) + 0.05 * np.abs(w[:, None]) * (np.abs(_HARMONICS) < 7)
     ) / np.abs(_HARMONICS + 1)
-    aliasing = ((harmonic / (1 + distance**4)) ** 2).sum(axis=1)
+    folded = ((harmonic / (1 + distance**4)) ** 2).sum(axis=1)
     cycles = 2 * np.abs(cycles_per_order)
+    # Dead time scatters over all orders where the current is small or reverses, and saturation
+    # does where it changes within few cycles.
+    swing = phasors["swing"] / scale.current_a
+    unsettled = 1 / (1 + (np.abs(i0) / (2 * swing + 0.06)) ** 4)
+    leak = (0.3 * known["dead_time"]) ** 2 * unsettled + (0.3 * np.abs(impedance) * swing) ** 2
+    doubt = leak / (1 + (cycles / (1.5 * _MIN_CYCLES)) ** 3)
     resolved = (
         (cycles > _MIN_CYCLES) & (cycles < samples - 2 * _MIN_CYCLES) & (np.abs(w) > 2 * MIN_SPEED)
     )
@@ -133,10 +132,12 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         np.abs(direct),
         regressors,
         impedance,
-        aliasing,
+        folded,
+        doubt,
         i0,
         u0,
         resolved,
+        cycles > 2.5 * _MIN_CYCLES,
         usable,
         np.sign(w),
     )
@@ -148,20 +149,24 @@ def fit_imbalance(
     used = found.usable
     if used.sum() < MIN_WINDOWS:
         return old
-    columns, target, aliasing = found.regressors[used], found.voltage[used], found.aliasing[used]
+    columns, target, doubt = (
+        found.regressors[used],
+        found.voltage[used],
+        (found.doubt + found.folded)[used],
+    )
     size = np.abs(found.impedance[used]) ** 2
     prior_mean = _complex(old.coefficients) if old else np.zeros((len(_PRIOR), 2), complex)
     prior = _complex(old.covariance) if old else np.diag(_PRIOR**2 if coherent else _PRIOR * 1e-12)
     variance, weights = np.full(len(size), 1e-4), np.ones(len(size))
     for _ in range(5):
         # Windows overlap by half and share slow errors, so each counts for a quarter.
-        weighted = columns.conj().T * (weights / (4 * (variance + aliasing)))
+        weighted = columns.conj().T * (weights / (4 * (variance + doubt)))
         covariance = np.linalg.inv(weighted @ columns + np.linalg.inv(prior))
         mean = prior_mean + covariance @ weighted @ (target - columns @ prior_mean)
         power = np.abs(target - columns @ mean)[:, 0] ** 2
-        noise = _noise_law(power, size, aliasing)
+        noise = _noise_law(power, size, doubt)
         variance = noise[0] + noise[1] * size
-        weights = robust_weights(np.sqrt(2 * power / (variance + aliasing)))
+        weights = robust_weights(np.sqrt(2 * power / (variance + doubt)))
     others = np.array([np.abs(target - columns @ mean)[:, 1], found.direct[used]])
     mirror, direct = np.quantile(others**2 / variance, 0.9, axis=1).tolist()
     natural = np.median(np.abs(columns @ mean[:, 0] / found.fundamental_voltage[used]))
@@ -179,14 +184,14 @@ def fit_imbalance(
     )
 
 
-def _noise_law(power: FloatArray, size: FloatArray, aliasing: FloatArray) -> tuple[float, float]:
+def _noise_law(power: FloatArray, size: FloatArray, doubt: FloatArray) -> tuple[float, float]:
     """The likeliest mix of a constant variance and one that grows with the impedance."""
     best = (math.inf, 0.0, 0.0)
     for share in (0.1, 0.3, 0.5, 0.7, 0.9):
         shape = (1 - share) + share * size / size.mean()
         # The power is exponentially distributed; an upper quantile resists outliers and keeps tails.
         level = max(float(np.quantile(power / shape, 0.8)) / math.log(5), 1e-10)
-        variance = level * shape + aliasing
+        variance = level * shape + doubt
         cost = float(np.sum(np.log(variance) + np.minimum(power / variance, 6)))
         best = min(best, (cost, level * (1 - share), level * share / float(size.mean())))
     return best[1], best[2]
@@ -222,9 +227,16 @@ class ImbalanceReader:
         # A glitch or a step spreads over all orders. A real short may reach +2, but not -1.
         mirror = np.abs(change[:, 1]) ** 2 - baseline.beside[0] * noise
         direct = found.direct**2 - baseline.beside[1] * noise
-        readings["transient"] = np.maximum(np.minimum(mirror, direct), 0) * gain**2
-        readings["error"] = np.sqrt(noise + found.aliasing) * gain
-        readings["bias"] = np.sqrt(np.abs(unknown) + drift**2) * gain
+        readings["transient"] = (
+            np.maximum(np.where(found.orders_apart, np.minimum(mirror, direct), mirror), 0)
+            * gain**2
+        )
+        third = (mirror - 4 * np.maximum(direct, 0)) / (
+            baseline.beside[0] * noise + found.doubt + found.folded
+        )
+        readings["harmonic"] = np.maximum(third, 0) * found.orders_apart
+        readings["error"] = np.sqrt(noise + found.doubt) * gain
+        readings["bias"] = np.sqrt(np.abs(unknown) + drift**2 + found.folded) * gain
         readings["gain_pattern"], readings["direction"] = columns[:, 0] * to_short, found.direction
         return readings
 
@@ -238,26 +250,6 @@ class Imbalance:
     direction: float = 1.0
     follows_current: bool = False
     """It grew with the current and not with the voltage, as a sensor's gain error does."""
-
-
-def glances(readings: Records, coherent: bool) -> tuple[FloatArray, FloatArray]:
-    """The size and error of the short in each window after the first.
-
-    A window stands alone or is averaged with the one before it, whichever is surer. A glitch
-    touches two windows, so it cannot make two averages in a row look sure.
-    """
-    short, transient, noise = readings["short"], readings["transient"] / 2, readings["error"] ** 2
-    bias = readings["bias"][1:] ** 2
-    size, error = np.abs(short[1:]), np.sqrt(noise[1:] + transient[1:] + bias)
-    if not coherent:
-        return size, error
-    # Half-overlapping tapers share a sixth of their noise.
-    both = np.abs(short[1:] + short[:-1]) / 2
-    both_error = np.sqrt(
-        0.29 * (noise[1:] + noise[:-1]) + np.minimum(transient[1:], transient[:-1]) + bias
-    )
-    surer = (both * error > size * both_error) & readings["usable"][:-1]
-    return np.where(surer, both, size), np.where(surer, both_error, error)
 
 
 def pool(readings: Records, coherent: bool) -> Imbalance | None:

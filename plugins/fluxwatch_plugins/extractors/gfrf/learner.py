@@ -208,7 +208,7 @@ def _fit_novelty(
     for each in kept[:: 1 + len(kept) // 30]:
         if pattern := novelty.stator_pattern(each.phasors, motor):
             residuals.append(pattern.direct_residual)
-        if shaft_per_speed and len(each.bins) > 2 * each.timing.bins_per_row:
+        if shaft_per_speed and each.timing.has_fast_lane and len(each.bins) > 32:
             found = electrical.equations(each.bins, Rows(each.bins, each.timing), motor.alignment)
             if ripple := novelty.shaft_ripple(
                 each.bins,

@@ -91,7 +91,7 @@ def shaft_ripple(
     turned = shaft_per_speed * (speed * steps_s)[start:stop]
     if (
         stop - start < 32
-        or abs(turned.sum()) < 4 * math.tau
+        or abs(turned.sum()) < 6 * math.tau
         or np.abs(turned).max() > 0.8 * math.tau
     ):
         return None
@@ -102,8 +102,10 @@ def shaft_ripple(
     ]
     taper = np.hanning(len(left))
     left = taper * (left - taper @ left / taper.sum())
-    shaft = np.exp(1j * np.cumsum(turned))
-    size = math.hypot(abs(left @ shaft), abs(left @ shaft.conj())) / taper.sum()
+    # A step or a glitch raises the orders beside the first as much as the first itself.
+    orders = np.exp(1j * np.outer(np.cumsum(turned), (1.0, -1.0, 0.6, -0.6, 1.4, -1.4)))
+    power = np.abs(left @ orders) ** 2
+    size = math.sqrt(max(power[:2].sum() - 2 * power[2:].sum(), 0)) / taper.sum()
     return float(size * top_speed / np.abs(speed[start:stop]).mean())
 
 

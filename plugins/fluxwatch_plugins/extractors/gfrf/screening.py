@@ -52,12 +52,12 @@ class Screening:
         elif change and not shorted and (novel := self._novelty(bins, found, change, misfit)):
             upset = ANOMALY, novel
         if upset:
-            # Once may be a passing disturbance; twice in a few seconds is not.
+            # Once or twice may be a passing disturbance; three times in a few seconds is not.
             self._hits = self._hits + 1 if self._held_slices else 1
             self._held, self._held_slices = upset, _MEMORY_SLICES
             return upset
         self._held_slices = max(self._held_slices - 1, 0)
-        return self._held if self._held_slices and self._hits > 1 else None
+        return self._held if self._held_slices and self._hits > 2 else None
 
     def _sensor_problem(
         self,
@@ -89,7 +89,7 @@ class Screening:
             )
         if change is None or shorted or misfit or learned.electrical.alignment.reference != "angle":
             return None
-        if abs(change.slip_rad) > _SLIP_RAD:
+        if abs(change.slip_rad) > _SLIP_RAD + 6 * learned.electrical.belief.error("angle"):
             return f"the rotor's angle has slipped by {math.degrees(abs(change.slip_rad)):.0f} electrical degrees"
         if abs(change.inductance_change) > _INDUCTANCE_CHANGE:
             return f"the inductance reads {change.inductance_change:+.0%}: a current, voltage or speed scale is off"
@@ -115,7 +115,7 @@ class Screening:
             shaft_per_speed,
             abs(self._learned.electrical.alignment.scale.speed_rad_s),
         )
-        if ripple is None or ripple < 0.002 + 3 * usual:
+        if ripple is None or ripple < 0.003 + 3 * usual:
             return None
         return novelty.anomaly(
             f"the back-EMF varies by {ripple:.1%} once per turn",

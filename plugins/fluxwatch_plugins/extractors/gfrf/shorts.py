@@ -1,11 +1,14 @@
 """The fast lane: looks for a short in every 80 ms, and pools those looks for the slow lane."""
 
+import cmath
+
 import numpy as np
 
 from fluxwatch.api import INTER_TURN_SHORT, Evidence, Window
 from fluxwatch_plugins.extractors.gfrf import image, imbalance, traits
 from fluxwatch_plugins.extractors.gfrf.findings import GfrfWindow
 from fluxwatch_plugins.extractors.gfrf.frontend import PHASORS, FrontEnd, Records
+from fluxwatch_plugins.extractors.gfrf.glances import Reading, glance
 from fluxwatch_plugins.extractors.gfrf.imbalance import READING, Imbalance
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 
@@ -15,6 +18,7 @@ _CLEAR_DEVIATIONS = 4.5
 _CLEAR_SIZE = 0.015
 """Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
 MAX_ERROR = 0.03
+TOO_NOISY = "the signals are too noisy at this speed"
 OFF_SPEED = "the speed is too low, or too high for the sample rate, or outside the learned range"
 
 
@@ -41,7 +45,7 @@ class ShortLane:
         self._readings: list[Records] = []
         self._phasors: list[Records] = []
         self._pooled = np.empty(0, READING)
-        self._previous = np.zeros(1, READING)
+        self._last: Reading | None = None
         self.disturbed: str | None = None
         """Set by the slow lane while something else upsets the signals."""
 
@@ -61,53 +65,40 @@ class ShortLane:
             front.timing.fast_hop_s,
             self._learned.electrical.alignment.scale.current_a,
         )
-        follows = readings["t"][0] - self._previous["t"][0] < 1.5 * hop_s
-        self._previous["usable"] &= follows
-        sizes, errors = imbalance.glances(
-            np.concatenate((self._previous, readings), dtype=READING), self._coherent
-        )
-        self._previous = readings[-1:].copy()
-        images = image.draw_fast(sizes, errors)
+        rows = list(map(Reading._make, readings.tolist()))
+        shorts, errors = zip(*(self._glance(row, hop_s) for row in rows), strict=True)
+        images = image.draw_fast(np.abs(shorts), np.array(errors))
         windows: list[Window] = []
-        rows = zip(
-            readings["t"].tolist(),
-            readings["usable"].tolist(),
-            sizes.tolist(),
-            errors.tolist(),
-            strict=True,
-        )
-        for index, (time, usable, size, error) in enumerate(rows):
-            blind = self.disturbed or (None if usable else OFF_SPEED)
-            found = {}
+        for index, (row, short, error) in enumerate(zip(rows, shorts, errors, strict=True)):
+            size, found = abs(short), {}
+            clear = size > _CLEAR_DEVIATIONS * error
+            blind = self.disturbed or (None if row.usable else OFF_SPEED)
             if not blind and size > 2.5 * error:
-                blind = self._other_cause(
-                    phasors[index], front, size, clear=size > _CLEAR_DEVIATIONS * error
-                )
-                lead, direction = (
-                    float(np.angle(readings["short"][index])),
-                    readings["direction"][index],
-                )
-                if size > _CLEAR_DEVIATIONS * error:
-                    found[INTER_TURN_SHORT] = evidence(
-                        size, current_a, phase_name(lead, direction, front)
-                    )
+                blind = self._other_cause(phasors[index], front, size, clear=clear)
             elif not blind and error > MAX_ERROR:
-                blind = "the signals are too noisy at this speed"
-            windows.append(
-                GfrfWindow(
-                    time,
-                    2 * hop_s,
-                    hop_s,
-                    None if blind else images[index],
-                    found,
-                    {INTER_TURN_SHORT: blind} if blind else {},
-                    _FAULTS,
-                    kind="fast",
-                    urgent=size > max(_CLEAR_DEVIATIONS * error, _CLEAR_SIZE),
-                    findings=image.Findings(short=size, short_error=error),
-                )
+                blind = TOO_NOISY
+            if clear:
+                phase = phase_name(cmath.phase(short), row.direction, front)
+                found[INTER_TURN_SHORT] = evidence(size, current_a, phase)
+            window = GfrfWindow(
+                row.t,
+                2 * hop_s,
+                hop_s,
+                None if blind else images[index],
+                found,
+                {INTER_TURN_SHORT: blind} if blind else {},
+                _FAULTS,
+                kind="fast",
+                urgent=clear and size > _CLEAR_SIZE,
+                findings=image.Findings(short=size, short_error=error),
             )
+            windows.append(window)
         return windows
+
+    def _glance(self, now: Reading, hop_s: float) -> tuple[complex, float]:
+        last, self._last = self._last, now
+        follows = last and self._coherent and last.usable and now.t - last.t < 1.5 * hop_s
+        return glance(now, last if follows else None)
 
     def _other_cause(
         self, phasor: Records, front: FrontEnd, size: float, *, clear: bool

@@ -44,6 +44,8 @@ class Heat(msgspec.Struct):
     """The highest resistance ratio whose heat the magnets may still hold."""
     chill: float = 0.0
     """How cold the grease may be, from 0 to 1."""
+    unseen_chill: float = 0.0
+    """The part of `chill` that only supposes the motor to have rested while there was no data."""
     level: list[tuple[float, float, float]] = []
     """Per five minutes under load: seconds, and their sums of resistance and flux ratios."""
 
@@ -66,6 +68,10 @@ class Heat(msgspec.Struct):
         hot, cold = resistance - error, resistance + error
         magnet_s = _MAGNET_HEATING_S if hot > self.magnets else _MAGNET_COOLING_S
         self.magnets += (hot - self.magnets) * -math.expm1(-seconds / magnet_s)
+        self.chill, self.unseen_chill = (
+            max(self.chill - self.unseen_chill * (hot > _COLD_RATIO), 0.0),
+            0.0,
+        )
         chill = (_WARM_RATIO - cold / self.working_resistance) / (_WARM_RATIO - _COLD_RATIO)
         self.chill = max(self.chill, min(chill, 1.0))
 
@@ -73,6 +79,12 @@ class Heat(msgspec.Struct):
         """Grease warms while the shaft turns, and cools while it rests."""
         settled, time_s = (0.0, _GREASE_WARMING_S) if running else (1.0, _GREASE_COOLING_S)
         self.chill += (settled - self.chill) * -math.expm1(-seconds / time_s)
+
+    def miss(self, seconds: float) -> None:
+        """Time has passed without data. The first resistance after it tells if the motor cooled."""
+        before = self.chill
+        self.turn(seconds, running=False)
+        self.unseen_chill += self.chill - before
 
     def settle(self, resistance: float, flux: float, seconds: float, *, loaded: bool) -> None:
         """Fix the working temperature once the resistance has been level under load long enough."""

@@ -70,6 +70,7 @@ class GfrfWatcher(Watcher):
         self._earlier_bins = np.empty(0, BIN)
         self._findings = image.Findings()
         self._shifted_s = 0.0
+        self._last_time: float | None = None
 
     def feed(self, block: Block) -> Sequence[Window]:
         front = self._front = self._front or FrontEnd(
@@ -118,6 +119,9 @@ class GfrfWatcher(Watcher):
         hop_s = len(piece.bins) * timing.bin_s
         temperature_c = winding_temperature(piece.samples)
 
+        if self._last_time is not None:
+            self._heat.miss(max(time - self._last_time - 2 * timing.slice_s, 0.0))
+        self._last_time = time
         self._heat.turn(
             hop_s, running=bool(np.abs(found.speed).max(initial=0) > electrical.MIN_SPEED)
         )
@@ -263,7 +267,7 @@ class GfrfWatcher(Watcher):
             return
         report.findings = report.findings._replace(short=pooled.size, short_error=pooled.error)
         if pooled.error > _MAX_POOLED_SHORT_ERROR and pooled.size < 4 * pooled.error:
-            report.not_assessed[INTER_TURN_SHORT] = "the signals are too noisy at this speed"
+            report.not_assessed[INTER_TURN_SHORT] = shorts.TOO_NOISY
             return
         current_a = self._learned.electrical.alignment.scale.current_a
         phase = (
@@ -299,6 +303,7 @@ class GfrfWatcher(Watcher):
 
     def restore(self, saved: Json) -> None:
         self._heat = msgspec.convert(saved["heat"], Heat)
+        self._heat.miss(math.inf)
         self._tracker.restore(saved["fits"])
 
 
