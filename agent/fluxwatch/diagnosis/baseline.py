@@ -20,6 +20,11 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
+def encode_json(value: object) -> bytes:
+    """Plugins' evidence and state may hold numpy values."""
+    return msgspec.json.encode(value, enc_hook=lambda unknown: unknown.tolist())
+
+
 def decode_stored(data: bytes, kind: type[StoredT], newest: int, what: str, remedy: str) -> StoredT:
     """Read versioned JSON. `what` names it in errors, and `remedy` says how to replace it."""
     try:
@@ -70,7 +75,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
         )
 
     def encode(self) -> bytes:
-        return msgspec.json.encode(self)
+        return encode_json(self)
 
     @classmethod
     def decode(cls, data: bytes, origin: str) -> "Baseline":

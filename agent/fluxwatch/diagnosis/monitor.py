@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from fluxwatch.diagnosis.alarms import Alarm, Alarms
-from fluxwatch.diagnosis.baseline import Baseline, decode_stored
+from fluxwatch.diagnosis.baseline import Baseline, decode_stored, encode_json
 from fluxwatch.diagnosis.lanes import Lane
 from fluxwatch.diagnosis.learning import Learning
 from fluxwatch.diagnosis.opinions import Opinions
@@ -197,7 +197,7 @@ class Monitor:
         now = self._stretches.now
         age_s = now + self._alarms.age_offset_s if self._fed and now is not None else self._age_s
         lanes = {lane.name: w.save() for lane, w in zip(self._lanes, self._watchers, strict=False)}
-        return msgspec.json.encode(_Saved(STATE_FORMAT, age_s, self._alarms.by_fault, lanes))
+        return encode_json(_Saved(STATE_FORMAT, age_s, self._alarms.by_fault, lanes))
 
     def restore(self, data: bytes) -> None:
         remedy = "restore the state directory from a copy"

@@ -23,6 +23,10 @@ BINS_PER_FAST_HOP = 5
 MIN_FAST_RATE_HZ = 400.0
 _MIN_ROWS_PER_SLICE = 14
 _RATE_SAMPLES = 16
+_HELD_ROWS = 5
+"""t + j speed, exp(j angle), current, voltage, and the unwrapped angle."""
+_SHAKE_RAD = 2.2 * math.pi
+"""Past this turn in half a window, a change at twice the rotation cannot be real motion."""
 _PARABOLA_VARIANCES = np.array([0.024, 0.131])
 """Of x² and x over -1 to 1, under the taper."""
 _CACHED_SAMPLES = 4096
@@ -108,11 +112,11 @@ class FrontEnd:
         self._unpaced: list[Block] = []
         self._bins: list[Records] = []
         self._bin_count = 0
-        self._angle = 0.0
         self._restart()
 
     def _restart(self) -> None:
-        self._held: ComplexArray = np.empty((5, 0), complex)  # t, speed, rotor, current, voltage
+        self._held: ComplexArray = np.empty((_HELD_ROWS, 0), complex)
+        self._angle = 0.0
         self._binned = 0
         self._age = 0
         self._paced = False
@@ -189,24 +193,27 @@ class FrontEnd:
 
     def _rotate(self, block: Block, timing: Timing) -> ComplexArray:
         layout = self.layout
-        rotated = np.empty((5, len(block)), complex)
+        rotated = np.empty((_HELD_ROWS, len(block)), complex)
         current, voltage, speed = layout.current(block), layout.voltage(block), layout.speed(block)
         if layout.has_angle:
-            rotor = _unit(block.channels["theta"])
+            angle = self._unwrapped(block.channels["theta"])
         elif self.has_rotor(timing):
-            turns = (self.turns_per_speed or 0) * speed
             before = self._held[0, -1].real if self._held.size else block.t[0]
-            angle = self._angle + np.cumsum(turns * np.diff(block.t, prepend=before))
-            self._angle = float(angle[-1]) % math.tau
-            rotor = _unit(angle)
+            steps_s = block.t - np.concatenate(([before], block.t[:-1]))
+            angle = self._angle + ((self.turns_per_speed or 0) * speed * steps_s).cumsum()
         else:
             # The voltage is the only reference left; the fit finds the rotor from the back-EMF.
-            rotor = _unit(np.angle(voltage))
-        rotated[0], rotated[1], rotated[2] = block.t, speed, rotor
+            angle = np.angle(voltage)
+        self._angle, rotor = float(angle[-1]), _unit(angle)
+        rotated[0].real, rotated[0].imag, rotated[1], rotated[4] = block.t, speed, rotor, angle
         back = rotor.conj()
-        rotated[3] = current * back if layout.current_frame == "stator" else current
-        rotated[4] = voltage * back if layout.voltage_frame == "stator" else voltage
+        rotated[2] = current * back if layout.current_frame == "stator" else current
+        rotated[3] = voltage * back if layout.voltage_frame == "stator" else voltage
         return rotated
+
+    def _unwrapped(self, theta: FloatArray) -> FloatArray:
+        steps = theta - np.concatenate(([self._angle], theta[:-1]))
+        return np.asarray(theta - math.tau * np.rint(steps / math.tau).cumsum())
 
     def has_rotor(self, timing: Timing) -> bool:
         """Whether the rotor's angle can be followed from sample to sample."""
@@ -219,10 +226,12 @@ class FrontEnd:
         if not count:
             return []
         stop = self._binned + count * size
-        means = self._held[:, self._binned : stop].reshape(5, count, size).sum(axis=2) / size
+        means = (
+            self._held[:, self._binned : stop].reshape(_HELD_ROWS, count, size).sum(axis=2) / size
+        )
         bins = np.empty(count, BIN)
-        bins["t"], bins["speed"] = means[0].real, means[1].real
-        bins["current"], bins["voltage"] = means[3], means[4]
+        bins["t"], bins["speed"] = means[0].real, means[0].imag
+        bins["current"], bins["voltage"] = means[2], means[3]
         bins["age"] = np.arange(self._age, self._age + count)
         self._binned, self._age = stop, self._age + count
         self._bins.append(bins)
@@ -244,25 +253,28 @@ class FrontEnd:
         if not count or not self.has_rotor(timing):
             return np.empty(0, PHASORS)
         across, along = held.strides
-        windows = as_strided(held, (count, 5, 2 * hop), (hop * along, across, along))
-        signals = windows[:, 3:].copy()
+        windows = as_strided(held, (count, _HELD_ROWS, 2 * hop), (hop * along, across, along))
         means = windows @ self._tapers[0]
-        flat = signals.reshape(-1, 2 * hop)
+        flat = windows[:, 2:].reshape(-1, 2 * hop)
         parabola = flat @ self._to_parabola
-        flat -= parabola @ self._parabolas
-        rotor = windows[:, 2]
+        signals = (flat - parabola @ self._parabolas).reshape(count, 3, -1)
+        tapered = np.empty((count, 4, 2 * hop), complex)
+        np.multiply(signals, self._tapers[0], out=tapered[:, :3])
+        np.multiply(signals[:, 0], self._tapers[1], out=tapered[:, 3])
+        rotor = windows[:, 1]
         square = rotor * rotor
-        tapered = np.empty((count, 3, 2 * hop), complex)
-        np.multiply(signals, self._tapers[0], out=tapered[:, :2])
-        np.multiply(signals[:, 0], self._tapers[1], out=tapered[:, 2])
         sums = tapered @ np.array((square, square.conj(), rotor)).transpose(1, 2, 0)
+        if self.layout.has_angle or self.layout.current_frame == "stator":
+            # An encoder's steps shake the frame faster than any rotor can, and pass for imbalance.
+            fast = np.abs(parabola[2::3, 1, None, None]) > _SHAKE_RAD
+            sums[:, :2, :2] += 1j * fast * means[:, 2:4, None] * sums[:, 2:3, :2]
         phasors = np.empty(count, PHASORS)
-        phasors["t"], phasors["speed"] = windows[:, 0, -1].real, means[:, 1].real
-        phasors["current"][:, 0], phasors["current"][:, 1:] = means[:, 3], sums[:, 0]
-        phasors["voltage"][:, 0], phasors["voltage"][:, 1:] = means[:, 4], sums[:, 1]
-        bends = np.abs(parabola[::2, :2]) ** 2 @ _PARABOLA_VARIANCES
+        phasors["t"], phasors["speed"] = windows[:, 0, -1].real, means[:, 0].imag
+        phasors["current"][:, 0], phasors["current"][:, 1:] = means[:, 2], sums[:, 0]
+        phasors["voltage"][:, 0], phasors["voltage"][:, 1:] = means[:, 3], sums[:, 1]
+        bends = np.abs(parabola[::3, :2]) ** 2 @ _PARABOLA_VARIANCES
         phasors["swing"] = np.sqrt(bends + 4 * np.abs(sums[:, 0, 2]) ** 2)
-        phasors["current_slope"] = -sums[:, 2]
+        phasors["current_slope"] = -sums[:, 3]
         return phasors
 
 
