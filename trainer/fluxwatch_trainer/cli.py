@@ -44,12 +44,17 @@ def train(
     epochs: Annotated[int, typer.Option(metavar="N", min=1)] = 30,
 ) -> None:
     """Rebuild the shipped model from simulated motors, on CUDA if there is one."""
+    from fluxwatch_trainer import checkpoint, team
     from fluxwatch_trainer.shipped import Recipe, build_model, training_windows
 
     _check_writable(out)
-    recipe = Recipe(seed, motors, epochs)
-    results = build_model(recipe, training_windows(recipe), out)
-    print(f"Wrote {out}. On motors held out:", json.dumps(results, indent=2))
+    recipe, checkpoints = Recipe(seed, motors, epochs), checkpoint.folder_for(out)
+    with team.joined():
+        results = build_model(recipe, training_windows(recipe, checkpoints), out, checkpoints)
+        if team.leads():
+            print(f"Wrote {out}. On motors held out:", json.dumps(results, indent=2))
+        team.wait()
+    checkpoint.discard(checkpoints)
 
 
 @app.command(epilog="Example: trainer evaluate --out evaluation.html")

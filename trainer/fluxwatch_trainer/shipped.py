@@ -1,17 +1,20 @@
 """Builds the shipped model from a seed: simulate, train, check, export."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from fluxwatch.api import MOTOR_FAULTS, InputError, Json
+from fluxwatch.api import MOTOR_FAULTS, FloatArray, InputError, Json
+from fluxwatch.diagnosis.alarms import RAISE_SCORE
 from fluxwatch_plugins.extractors.gfrf import image
 from fluxwatch_plugins.onnx_model import ModelCard
-from fluxwatch_trainer.dataset import Windows, simulate_windows
+from fluxwatch_trainer import checkpoint, team
+from fluxwatch_trainer.dataset import Windows
 from fluxwatch_trainer.export import export_model
-from fluxwatch_trainer.fitting import Examples, fit
+from fluxwatch_trainer.fitting import Examples, Schedule, fit
 from fluxwatch_trainer.network import FaultNet
 from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
 
@@ -29,51 +32,76 @@ class Recipe:
     epochs: int = 30
 
 
+def images_of(findings: FloatArray) -> torch.Tensor:
+    chunks = np.array_split(findings, len(findings) // 4096 + 1)
+    return torch.from_numpy(np.concatenate([image.draw(chunk) for chunk in chunks]))
+
+
 def examples_of(windows: Windows) -> Examples:
-    chunks = np.array_split(windows.findings, len(windows) // 4096 + 1)
     weights = np.where(windows.normal, _NORMAL_WEIGHT, 1.0)
     weights *= np.where(windows.assessed, 1.0, _UNASSESSED_WEIGHT * ~windows.fast[:, None])
     return Examples(
-        torch.from_numpy(np.concatenate([image.draw(chunk) for chunk in chunks])),
+        images_of(windows.findings),
         torch.from_numpy(windows.faulty).float(),
         torch.from_numpy(weights).float(),
     )
 
 
-def training_windows(recipe: Recipe) -> Windows:
+def training_windows(recipe: Recipe, checkpoints: Path | None = None) -> Windows:
     first = recipe.seed * MOTORS_PER_SEED
     if recipe.motors > MOTORS_PER_SEED or first + recipe.motors > FIRST_UNSEEN_SEED:
         raise InputError(
-            f"give at most {MOTORS_PER_SEED} motors and a seed below {FIRST_UNSEEN_SEED // MOTORS_PER_SEED}"
+            f"give at most {MOTORS_PER_SEED} motors "
+            f"and a seed below {FIRST_UNSEEN_SEED // MOTORS_PER_SEED}"
         )
-    return simulate_windows(range(first, first + recipe.motors))
+    return simulate_together(range(first, first + recipe.motors), checkpoints)
 
 
-def build_model(recipe: Recipe, windows: Windows, out: Path) -> Json:
+def simulate_together(seeds: Sequence[int], checkpoints: Path | None) -> Windows:
+    """Each process of the team simulates its share of the motors, and all get every window."""
+    start, stop = (len(seeds) * (team.rank() + end) // team.size() for end in (0, 1))
+    parts = team.gather(checkpoint.simulate_motors(seeds[start:stop], checkpoints))
+    return Windows.joined([motor for part in parts for motor in part if motor is not None])
+
+
+def build_model(
+    recipe: Recipe, windows: Windows, out: Path, checkpoints: Path | None = None
+) -> Json:
     """Train on `windows`, write the model, and return how it did on motors held out."""
     held_out = windows.motor % _HELD_OUT_EVERY == 0
+    check = windows.where(held_out)
+    validation = examples_of(check)
     torch.manual_seed(recipe.seed)
     network = FaultNet(image.CONTRACT.shape, len(MOTOR_FAULTS))
-    fit(network, examples_of(windows.where(~held_out)), recipe.epochs, recipe.seed)
-    check = windows.where(held_out)
-    images = examples_of(check).images
-    with torch.no_grad():
-        alarming = network(images).numpy() >= 0.9
-    slow = check.assessed & ~check.fast[:, None]
-    results = {
-        fault: {
-            "plain_faults_caught": _share(alarming[:, column], (check.plain & slow)[:, column]),
-            "normal_windows_flagged": _share(alarming[:, column], (check.normal & slow)[:, column]),
-        }
-        for column, fault in enumerate(MOTOR_FAULTS)
-    }
-    training = {"data": "simulated", **asdict(recipe), "windows": len(windows), "held_out": results}
+    schedule = Schedule(recipe.epochs, recipe.seed)
+    run = fit(network, examples_of(windows.where(~held_out)), schedule, validation, checkpoints)
+    results = built_in_results(network, check)
+    training = {"data": "simulated", **asdict(recipe), "windows": len(windows), **run}
     card = ModelCard(
-        name="gfrf-cnn", labels=MOTOR_FAULTS, contract=image.CONTRACT, training=training
+        name="gfrf-cnn",
+        labels=MOTOR_FAULTS,
+        contract=image.CONTRACT,
+        training=training | {"held_out": results},
     )
-    export_model(network, card, images[:256], out)
+    if team.leads():
+        export_model(network, card, validation.images[:256], out)
     return results
 
 
-def _share(flags: np.ndarray, among: np.ndarray) -> float | None:
+def built_in_results(network: FaultNet, windows: Windows) -> Json:
+    """How `network`, whose first outputs are `MOTOR_FAULTS`, does on simulated slow windows."""
+    with torch.no_grad():
+        alarming = network(images_of(windows.findings)).numpy() >= RAISE_SCORE
+    slow = windows.assessed & ~windows.fast[:, None]
+    plain, normal = windows.plain & slow, windows.normal & slow
+    return {
+        fault: {
+            "plain_faults_caught": share(alarming[:, column], plain[:, column]),
+            "normal_windows_flagged": share(alarming[:, column], normal[:, column]),
+        }
+        for column, fault in enumerate(MOTOR_FAULTS)
+    }
+
+
+def share(flags: np.ndarray, among: np.ndarray) -> float | None:
     return round(float(flags[among].mean()), 5) if among.any() else None
