@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 JOBS ?= 2
 ARGS ?= --source sim --fault overheating
+HTTP ?= 127.0.0.1:8750
 
 TORCH_VERSION := 2.13.0
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
@@ -14,7 +15,7 @@ PIP := $(BIN)/python -m pip
 .PHONY: run test lint format system-packages
 
 run: $(VENV)/.installed
-	$(BIN)/agent run $(ARGS)
+	$(BIN)/agent run $(if $(HTTP),--http $(HTTP)) $(ARGS)
 
 test: system-packages lint
 	$(BIN)/pytest -n $(JOBS) --dist worksteal

@@ -14,6 +14,7 @@ from fluxwatch.hooks import Context
 from fluxwatch.mqtt import BrokerSettings
 from fluxwatch.names import check_name
 from fluxwatch.settings import Settings, SettingsT, parse_settings
+from fluxwatch.web.address import HttpSettings
 
 MAX_CONFIG_BYTES = 1 << 20
 _BROKER_FILES = ("password_file", "ca_file", "cert_file", "key_file")
@@ -37,6 +38,7 @@ class Config(Settings, frozen=True):
     agent: str = field(default_factory=socket.gethostname)
     state_dir: str | None = None
     broker: BrokerSettings | None = None
+    http: HttpSettings | None = None
     sources: list[dict[str, Any]] = field(default_factory=list)
     lanes: Annotated[list[LaneSettings], Meta(min_length=1)] = field(
         default_factory=lambda: [LaneSettings()]
@@ -75,6 +77,7 @@ def load_config(path: Path | None) -> Config:
     return replace(
         _anchored(config, folder, "state_dir"),
         broker=config.broker and _anchored(config.broker, folder, *_BROKER_FILES),
+        http=config.http and _anchored(config.http, folder, "token_file"),
         motors={name: _anchored(motor, folder, "baseline") for name, motor in motors.items()},
     )
 

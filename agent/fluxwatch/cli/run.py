@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from fluxwatch.config import Config
     from fluxwatch.service.daemon import Daemon
     from fluxwatch.service.plan import Plan
+    from fluxwatch.web.server import Server
 
 app = typer.Typer()
 
 
-@app.command(epilog="Example: agent run --source sim --fault overheating")
+@app.command(epilog="Example: agent run --source sim --fault overheating --http 127.0.0.1:8750")
 @with_source_options
 def run(
     options: SourceOptions,
@@ -33,6 +34,10 @@ def run(
         Path | None, typer.Option(metavar="FILE", help="Use this baseline instead of learning one.")
     ] = None,
     state_dir: StateDirOption = None,
+    http: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Serve the status page and /metrics here."),
+    ] = None,
     duration: Annotated[
         float | None, typer.Option(metavar="S", min=0, help="Stop after this much signal.")
     ] = None,
@@ -52,9 +57,10 @@ def run(
     from fluxwatch.store.store import open_store
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
-    request = _Request(options, agent, baseline, state_dir, warm, pole_pairs)
+    request = _Request(options, agent, baseline, state_dir, http, warm, pole_pairs)
     with logging_to_stderr(verbose=verbose):
         plan = request.plan()
+        server = _server(plan.config)
         with (
             _state_directory(plan) as directory,
             open_store(directory, plan.config.limits) as store,
@@ -63,6 +69,8 @@ def run(
             signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
             signal.signal(signal.SIGINT, lambda *_: daemon.stop())
             signal.signal(signal.SIGHUP, _on_hangup(daemon))
+            if server:
+                server.start(daemon.view)
             daemon.run()
 
 
@@ -74,6 +82,7 @@ class _Request:
     agent: str | None
     baseline: Path | None
     state_dir: Path | None
+    http: str | None
     warm: bool
     pole_pairs: int | None
 
@@ -96,8 +105,13 @@ class _Request:
 
         from fluxwatch.config import MotorTable
         from fluxwatch.names import check_name
+        from fluxwatch.settings import parse_settings
+        from fluxwatch.web.address import HttpSettings
 
         config = self.options.load()
+        if self.http is not None:
+            table = (asdict(config.http) if config.http else {}) | {"listen": self.http}
+            config = replace(config, http=parse_settings(table, HttpSettings, "--http"))
         given: dict[str, Any] = {
             "baseline": self.baseline and str(self.baseline),
             "warm": self.warm,
@@ -111,6 +125,14 @@ class _Request:
             defaults=MotorTable(**asdict(config.defaults) | given),
             motors={name: replace(table, **given) for name, table in config.motors.items()},
         )
+
+
+def _server(config: "Config") -> "Server | None":
+    if config.http is None:
+        return None
+    from fluxwatch.web.server import Server
+
+    return Server(config.http)
 
 
 @contextmanager

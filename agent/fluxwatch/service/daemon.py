@@ -142,7 +142,7 @@ class Daemon:
         self._notifier.reloading()
         try:
             plan = self._replan()
-            for key in ("agent", "state_dir"):
+            for key in ("agent", "state_dir", "http"):
                 if getattr(plan.config, key) != getattr(self._plan.config, key):
                     raise InputError(f"a change of {key} needs a restart")
             self._fleet.require_fit(plan)

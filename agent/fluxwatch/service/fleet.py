@@ -140,9 +140,10 @@ class Fleet:
             yield from motor.findings
 
     def motor(self, name: str) -> Motor:
-        if name not in self.motors:
-            raise InputError(unknown_name("motor", name, self.motors))
-        return self.motors[name]
+        """Safe on any thread."""
+        if (motor := self.motors.get(name)) is None:
+            raise InputError(unknown_name("motor", name, list(self.motors)))
+        return motor
 
     def obey(self, command: Command) -> str:
         motor = self.motor(command.motor)

@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 from fluxwatch.diagnosis.baseline import Baseline
 from fluxwatch.diagnosis.monitor import Monitor
+from fluxwatch.diagnosis.results import AlarmChange
+from fluxwatch.diagnosis.settings import MotorSettings
 from fluxwatch.lane import Image
 from fluxwatch.messages import Status
 from fluxwatch.service.fleet import Fleet
@@ -64,6 +66,13 @@ class View:
 
     def status(self, motor: str) -> Status:
         return self._fleet.motor(motor).status
+
+    def settings(self, motor: str) -> MotorSettings:
+        return self._fleet.motor(motor).watch.plan.config.motor(motor)
+
+    def alarms(self, motor: str) -> dict[str, AlarmChange]:
+        """The newest change of each alarm that stands."""
+        return self._fleet.motor(motor).ledger.record.standing.copy()
 
     def baseline(self, motor: str) -> Baseline | None:
         data = self._fleet.motor(motor).watch.baseline_data
