@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import msgspec
@@ -178,6 +179,11 @@ class Classifier(ABC):
     labels: tuple[str, ...]
     model: str
     """Identifies the model in alerts."""
+    needs: Mapping[str, Sequence[str]] = MappingProxyType({})
+    """Labels that the extractor does not know, each with the faults whose evidence it rests on.
+
+    Such a label is not assessed whenever one of those faults is not.
+    """
 
     @abstractmethod
     def classify(self, features: NDArray[np.float32]) -> NDArray[np.float32]:

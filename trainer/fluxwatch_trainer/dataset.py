@@ -25,7 +25,7 @@ from fluxwatch_trainer.truth import Yardstick, log_uniform, winding_at
 from fluxwatch_trainer.workers import map_seeds
 
 EPISODES = 8
-_FAST_WINDOWS_PER_EPISODE = 6
+_FAST_WINDOWS_PER_EPISODE = 3
 _LINES = np.array(
     [
         thermal.OVERHEATING_RATIO,
@@ -161,10 +161,20 @@ def _episode(
         ]
         for window in kept
     ]
-    return Windows(
+    windows = Windows(
         findings=np.array([window.findings for window in kept]).reshape(-1, len(Findings())),
         motor=np.full(len(kept), site.seed),
         fast=np.array([window.kind == "fast" for window in kept], bool),
         severity=np.tile([resistance / warm_up, friction, loss, short], (len(kept), 1)),
         assessed=np.array(assessed, bool).reshape(-1, len(MOTOR_FAULTS)),
     )
+    return Windows.joined(
+        [windows, _magnified(windows.where(windows.fast), log_uniform(rng.random(), 1.5, 12))]
+    )
+
+
+def _magnified(fast: Windows, factor: float) -> Windows:
+    """The same fast windows with short and noise scaled alike, as on a far noisier drive."""
+    fast.findings[:, -2:] *= factor
+    fast.severity[:, -1] *= factor
+    return fast

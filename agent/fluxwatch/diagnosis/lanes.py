@@ -1,7 +1,7 @@
 """Pairs extractors with classifiers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,18 @@ class Lane:
                 f"the model {self.classifier.model} takes {_describe(taken)}, but the extractor "
                 f"{self.name} makes {_describe(made)}; use a model trained for this extractor"
             )
+
+    def with_blind_spots(self, window: Window) -> Window:
+        """The window, also not assessing the classifier's own labels that it cannot show."""
+        if window.faults is not None or not self.classifier.needs:
+            return window
+        blind = {
+            label: window.not_assessed[fault]
+            for label, faults in self.classifier.needs.items()
+            for fault in faults
+            if fault in window.not_assessed
+        }
+        return replace(window, not_assessed={**window.not_assessed, **blind})
 
     def score(self, windows: Sequence[Window]) -> list[dict[str, float]]:
         """The classifier's scores for each window; none for a window without features."""

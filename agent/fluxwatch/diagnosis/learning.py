@@ -26,6 +26,7 @@ class Learning:
         self._channels: list[str] = extend.channels if extend else []
         self._inspected: list[Block] = []
         self._inspected_samples = 0
+        self.fed_s = 0.0
 
     @property
     def running_s(self) -> float:
@@ -35,6 +36,7 @@ class Learning:
         layout = Layout.of(stretch.channels)
         self._channels = self._channels or list(layout.required)
         stretch = Baseline(channels=self._channels, running_s=0, lanes={}).comparable(stretch)
+        self.fed_s += float(stretch.t[-1] - stretch.t[0])
         for learner in self._learners.values():
             learner.feed(stretch)
         if self._inspected_samples < _INSPECTED_SAMPLES and self.running_s > 0:

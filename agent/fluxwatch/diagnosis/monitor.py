@@ -22,6 +22,7 @@ from fluxwatch.signals import Block, Layout
 
 WAVEFORM_S = 2.0
 STATE_FORMAT = 1
+_PATIENCE_S = 10.0
 
 
 class _Saved(msgspec.Struct):
@@ -118,7 +119,7 @@ class Monitor:
 
     def _judge(self, windows_by_lane: Sequence[Sequence[Window]]) -> list[AlarmChange]:
         scored = [
-            (lane, window, scores)
+            (lane, lane.with_blind_spots(window), scores)
             for lane, windows in zip(self._lanes, windows_by_lane, strict=True)
             for window, scores in zip(windows, lane.score(windows), strict=True)
         ]
@@ -146,6 +147,11 @@ class Monitor:
         if self._learning:
             progress = min(self._learning.running_s / self._settings.learn_seconds, 1.0)
             notes = [self._learning_problem] if self._learning_problem else []
+            if (
+                self._learning.fed_s > _PATIENCE_S
+                and self._learning.running_s < self._learning.fed_s / 10
+            ):
+                notes.append("learning waits: only running that the extractors can use counts")
             return Verdict("learning", {}, {}, {}, {}, progress, notes)
         now = self._stretches.now or 0.0
         assessed = {}

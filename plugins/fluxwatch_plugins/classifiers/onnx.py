@@ -22,6 +22,7 @@ class OnnxClassifier(Classifier):
         self._network = OnnxModel(path)
         self.contract = self._network.card.contract
         self.labels = self._network.card.labels
+        self.needs = self._network.card.training.get("needs", {})
         self.model = f"{self._network.identity} ({path.name})"
 
     def classify(self, features: NDArray[np.float32]) -> NDArray[np.float32]:

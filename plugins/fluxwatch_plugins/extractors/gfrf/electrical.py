@@ -75,7 +75,7 @@ class Alignment(msgspec.Struct, frozen=True):
         if self.reference == "magnitude":
             # With nothing but magnitudes, take the current to be on the q axis and motoring.
             w, size = np.abs(w), np.abs(u)
-            u_d = -np.minimum(self.lq * w * i.imag, 0.9 * size)
+            u_d = -np.minimum(np.abs(self.lq * w * i), 0.9 * size)
             return i, u_d + 1j * np.sqrt(size**2 - u_d**2), w, np.ones_like(i)
         u = u * np.exp(-1j * self.delay_rad * w)
         if self.reference == "angle":
@@ -220,7 +220,7 @@ def drift(baseline: ElectricalBaseline) -> FloatArray:
     flux, lq, dead_time = known["flux"], known["lq"], known["dead_time"]
     resistance = known["resistance"] + baseline.belief.error("resistance")
     # Saturation follows the magnets' flux, and without an angle so does the frame itself.
-    bend = 0.004 * lq + (0.0 if baseline.alignment.reference == "angle" else 0.015 * lq**2)
+    bend = 0.003 * lq + (0.0 if baseline.alignment.reference == "angle" else 0.015 * lq**2)
     sizes = {name: bend + 0.05 * known[name] for name in SHAPE if name[:2] in ("d_", "q_")}
     sizes |= {name: 0.1 * known[name] for name in (*DYNAMIC, "delay", "skin_effect")}
     sizes |= {"resistance": 0.7 * resistance, "flux": 0.3 * flux, "angle": 0.3 * flux}

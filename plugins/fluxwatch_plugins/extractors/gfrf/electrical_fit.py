@@ -28,7 +28,7 @@ from fluxwatch_plugins.extractors.gfrf.rows import Rows
 MIN_ROWS = 10
 _NOISE_FLOOR = 1e-4
 _LEAST_JITTER = 0.005
-"""Current that varies less than this apart from the speed, as a pump's does, shows no resistance."""
+"""Where the current follows the speed, as a pump's does, even this much departure is noise."""
 _SHARED_ERROR_S = 0.5
 
 
@@ -38,12 +38,7 @@ def fit_electrical(
     """Fit from the scale and reference in `start`, or add to what `old` knows."""
     alignment = old.alignment if old else _first_alignment(bins, rows, start)
     found = electrical.equations(bins, rows, alignment)
-    if found.running.sum() < MIN_ROWS:
-        if rows.whole.sum() < len(rows) / 2:
-            raise InputError("the signal has gaps every few hundredths of a second; mend the link")
-        raise InputError(
-            "the motor hardly runs in this data; record it running, for about a minute"
-        )
+    _require_running(found, rows)
     noise, jitter = (old.noise, old.jitter) if old else (Noise(0.002, 0.002), measure_jitter(found))
     sizes = {"resistance": 0.05, "flux": 1.0, "lq": max(abs(alignment.lq), 0.05), "dead_time": 0.02}
     latest = None
@@ -66,7 +61,11 @@ def fit_electrical(
             block_diagonal(covariance, heat_sizes + 1e-6),
             _run(rows),
         )
-        bias = fit.covariance[:, : len(NAMES)] @ deadband.pull(noise, _LEAST_JITTER) / fit.excess
+        bias = (
+            fit.covariance[:, : len(NAMES)]
+            @ deadband.pull(noise, _LEAST_JITTER * _follows_speed(found))
+            / fit.excess
+        )
         belief = Belief.of(NAMES, fit.mean, fit.covariance + bias @ bias.T)
         latest = fit.mean[: len(NAMES)]
         if remaining and not old:
@@ -76,11 +75,27 @@ def fit_electrical(
             }
             alignment = _refine(alignment, belief.values)
             found = electrical.equations(bins, rows, alignment)
+            _require_running(found, rows)
     current = found.current[found.running]
     envelope = _envelope(found, old.envelope if old else None)
     typical = old.typical_current if old else float(np.sqrt(np.mean(np.abs(current) ** 2)))
     excess = max(fit.excess, old.excess if old else 0.0)
     return ElectricalBaseline(alignment, belief, noise, jitter, excess, envelope, typical), found
+
+
+def _require_running(found: Equations, rows: Rows) -> None:
+    if found.running.sum() < MIN_ROWS:
+        if rows.whole.sum() < len(rows) / 2:
+            raise InputError("the signal has gaps every few hundredths of a second; mend the link")
+        raise InputError(
+            "the motor hardly runs in this data; record it running, for about a minute"
+        )
+
+
+def _follows_speed(found: Equations) -> bool:
+    w, torque = found.speed[found.running], found.current.imag[found.running]
+    law = np.array([np.sign(w), w, w * np.abs(w), found.acceleration[found.running]]).T
+    return bool(np.std(torque - law @ np.linalg.lstsq(law, torque)[0]) < 0.04)
 
 
 def _run(rows: Rows) -> int:

@@ -54,6 +54,8 @@ class Residuals:
     """What the healthy model leaves at the orders -2 and +2."""
     direct: FloatArray
     """The size of what it leaves at the order -1."""
+    mirror_drop: FloatArray
+    """The voltage that the current at the order +2 drops in the motor."""
     regressors: ComplexArray
     impedance: ComplexArray
     """To the negative sequence."""
@@ -130,6 +132,7 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         phasors["t"],
         left,
         np.abs(direct),
+        np.abs(u[:, 1] - left[:, 1]),
         regressors,
         impedance,
         folded,
@@ -235,8 +238,11 @@ class ImbalanceReader:
             baseline.beside[0] * noise + found.doubt + found.folded
         )
         readings["harmonic"] = np.maximum(third, 0) * found.orders_apart
+        # A ripple on one axis, in the voltage alone, is the controller's, folded down by sampling.
+        one_axis = (mirror > 0.4 * np.abs(change[:, 0]) ** 2) & (mirror > 4 * found.mirror_drop**2)
+        folded = found.folded + mirror * one_axis
         readings["error"] = np.sqrt(noise + found.doubt) * gain
-        readings["bias"] = np.sqrt(np.abs(unknown) + drift**2 + found.folded) * gain
+        readings["bias"] = np.sqrt(np.abs(unknown) + drift**2 + folded) * gain
         readings["gain_pattern"], readings["direction"] = columns[:, 0] * to_short, found.direction
         return readings
 
@@ -263,9 +269,11 @@ def pool(readings: Records, coherent: bool) -> Imbalance | None:
     noise = float(weights**2 @ readings["error"] ** 2) * 1.5
     bias = float(weights @ readings["bias"])
     if not coherent:
-        healthy = float(weights @ readings["error"] ** 2)
+        healthy = float(weights @ (readings["error"] ** 2 + readings["bias"] ** 2))
         power = float(weights @ (np.abs(short) ** 2 - readings["transient"]))
-        return Imbalance(math.sqrt(max(power - healthy, 0)), math.sqrt(healthy / 3 + noise))
+        return Imbalance(
+            math.sqrt(max(power - healthy, 0)), math.sqrt(healthy / 4 + noise + bias**2)
+        )
     direction = float(np.sign(weights @ readings["direction"]))
     # The loop's inductance turns the admittance one way or the other, with the direction.
     mean = complex(weights @ short)

@@ -92,7 +92,9 @@ class GfrfLearner(Learner):
         )
         if not running.any():
             return
-        self._running_s += int(running.sum()) * piece.timing.bin_s
+        # Irregular stamps can make the nominal period too long.
+        bin_s = min(piece.timing.bin_s, float(np.diff(bins["t"]).mean())) if len(bins) > 1 else 0.0
+        self._running_s += int(running.sum()) * bin_s
         if not self._old and (turns := traits.turns_per_speed(piece.samples, front.layout)):
             self._votes[turns] += 1
             front.turns_per_speed = front.turns_per_speed or turns
@@ -204,20 +206,18 @@ def _fit_novelty(
     kept: list[_Kept], motor: ElectricalBaseline, shaft_per_speed: float | None
 ) -> novelty.NoveltyBaseline:
     coefficients, _ = motor.belief.arrays(electrical.NAMES)
-    ripples, residuals = [], []
+    top_speed = abs(motor.alignment.scale.speed_rad_s)
+    ripples: list[float] = []
+    residuals = []
     for each in kept[:: 1 + len(kept) // 30]:
         if pattern := novelty.stator_pattern(each.phasors, motor):
             residuals.append(pattern.direct_residual)
         if shaft_per_speed and each.timing.has_fast_lane and len(each.bins) > 32:
             found = electrical.equations(each.bins, Rows(each.bins, each.timing), motor.alignment)
-            if ripple := novelty.shaft_ripple(
-                each.bins,
-                found,
-                coefficients,
-                shaft_per_speed,
-                abs(motor.alignment.scale.speed_rad_s),
-            ):
-                ripples.append(ripple)
+            ripple = novelty.shaft_ripple(
+                each.bins, found, coefficients, shaft_per_speed, top_speed
+            )
+            ripples += [] if ripple is None else [ripple]
     return novelty.NoveltyBaseline(
         *(
             float(np.quantile(seen, 0.9)) if len(seen) >= 4 else None

@@ -34,6 +34,8 @@ class Tuning:
     """The baseline's factor for errors that persist from row to row."""
     per_slice: FloatArray | None = None
     """How much each coefficient may differ from one slice to the next."""
+    needs_two: bool = False
+    """A change that rests on a single slice counts as uncertain by its own size."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +80,8 @@ class RollingFit:
         grams = np.array([entry.gram for entry in self._window])
         if start := self._change_point(grams):
             self._window, grams, self._memory = self._window[start:], grams[start:], None
-        gram = self._pool(grams)
+        grams = self._trusted(grams)
+        gram = grams.sum(axis=0)
         change, covariance = self._estimate(gram)
         if self._memory is not None:
             if self._split_gain(self._memory[None], gram + self._memory)[0] > _MEMORY_CHI_SQUARE:
@@ -86,7 +89,14 @@ class RollingFit:
             elif np.any(
                 covariance.diagonal()[: self._tuning.watched] > self._tuning.good_enough**2
             ):
-                change, covariance = self._estimate(gram + self._aged_memory(self._window[0].time))
+                gram += self._aged_memory(self._window[0].time)
+                change, covariance = self._estimate(gram)
+        if self._tuning.needs_two:
+            count, others = len(change), gram - grams
+            without = np.linalg.solve(
+                others[:, :count, :count] + self._precision, others[:, :count, count : count + 1]
+            )
+            covariance[0, 0] += np.max((without[:, 0, 0] - change[0]) ** 2)
         self._latest = change
         self._scatters = [*self._scatters[-2:], self._window[-1].scatter]
         return Estimate(change, covariance, sorted(self._scatters)[1], len(self._window))
@@ -123,8 +133,8 @@ class RollingFit:
         bias = covariance @ gram[: len(change), len(change) + 1 :]
         return change, covariance + bias @ bias.T
 
-    def _pool(self, grams: FloatArray) -> FloatArray:
-        """Sum the slices, trusting each only as far as it agrees with the others."""
+    def _trusted(self, grams: FloatArray) -> FloatArray:
+        """The slices, each weighted only as far as it agrees with the others."""
         best = np.array([entry.best_cost for entry in self._window])
         count = len(self._precision)
         trust, flat = np.ones(len(grams)), grams.reshape(len(grams), -1)
@@ -137,7 +147,7 @@ class RollingFit:
             trust = 1 / np.maximum(1.0, (_costs(grams, change) - best) / 4)
             if trust.min() == 1:
                 break
-        return np.asarray((trust @ flat).reshape(grams.shape[1:]))
+        return np.asarray(grams * trust[:, None, None])
 
     def _change_point(self, grams: FloatArray) -> int:
         """The first slice after a step in the watched coefficients, or 0."""

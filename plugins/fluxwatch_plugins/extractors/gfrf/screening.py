@@ -42,7 +42,12 @@ class Screening:
         misfit = bool(change and change.misfit > max(_MISFIT, _MISFIT_VOLTAGE / motor.noise.q))
         upset: tuple[str, Evidence] | None = None
         self._broken_slices = max(self._broken_slices - 1, 0)
-        if pattern and (broken := novelty.broken_circuit(pattern)):
+        seen = traits.measure(piece.samples, front.layout)
+        if failed := traits.sensor_problem(
+            seen, self._learned.traits, front.layout, motor.alignment.scale, misfit=misfit
+        ):
+            upset = SENSOR_FAULT, Evidence(failed)
+        elif pattern and (broken := novelty.broken_circuit(pattern)):
             upset, self._broken_slices = (ANOMALY, broken), 3 * _MEMORY_SLICES
         elif self._broken_slices and self._hits > 1:
             # A broken circuit upsets every other check, also at speeds where it cannot be seen.
@@ -71,9 +76,6 @@ class Screening:
     ) -> str | None:
         learned, layout = self._learned, front.layout
         scale = learned.electrical.alignment.scale
-        seen = traits.measure(piece.samples, layout)
-        if problem := traits.sensor_problem(seen, learned.traits, layout, scale, misfit=misfit):
-            return problem
         if learned.turns_per_speed and piece.timing.has_fast_lane:
             faster = traits.speed_mismatch(piece.samples, layout, learned.turns_per_speed, scale)
             if faster:

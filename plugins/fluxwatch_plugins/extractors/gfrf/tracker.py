@@ -60,7 +60,14 @@ class Tracker:
         self._load = mechanical.LoadFilter(shaft.noise, shaft.wander)
         drift, friction = mechanical.drift(shaft), shaft.reference_friction
         per_slice = np.array(
-            [0.05 * friction, 0, mechanical.PAYLOAD_SHARE * drift[mechanical.INERTIA]]
+            [
+                0.05 * friction,
+                0,
+                mechanical.PAYLOAD_SHARE * drift[mechanical.INERTIA],
+                0,
+                0,
+                mechanical.CREEP_CHANGE,
+            ]
         )
         self._torques = RollingFit(
             _with_watched(drift[:1], _BASELINE_DOUBT * covariance, drift),
@@ -72,6 +79,7 @@ class Tracker:
                 slices_after_change=3,
                 excess=shaft.excess,
                 per_slice=per_slice,
+                needs_two=True,
             ),
         )
 
