@@ -14,6 +14,8 @@ _MAX_BUCKETS = 96
 _MIN_BUCKETS = 12
 _FITTED_BUCKETS = 48
 _Z_90 = 1.8  # Student's t for a 90% interval, at the fewest buckets that are fitted
+_BIAS = 0.025
+"""The share by which a severity may be off for good, which no averaging removes."""
 _LONGEST_REACH = 10.0
 """No forecast reaches further than this many times the history that it rests on."""
 
@@ -62,8 +64,8 @@ class Trend(msgspec.Struct):
         if not steady or slope < 6 * slope_error or level >= critical:
             return None
         bend = max(0.0, abs(late - early) - math.hypot(early_error, late_error))
-        slope_reach = _Z_90 * math.hypot(slope_error, bend)
-        margin, level_reach = critical - level, _Z_90 * level_error
+        slope_reach = _Z_90 * math.hypot(slope_error, bend, _BIAS * slope)
+        margin, level_reach = critical - level, _Z_90 * math.hypot(level_error, _BIAS * critical)
         if slope_reach >= slope or margin / slope > _LONGEST_REACH * -hours[0]:
             return None
         return Forecast(

@@ -40,13 +40,14 @@ def drift_trial(model: Path, seed: int) -> Drift:
     )
     raised: dict[str, float] = {}
     forecasts = covered = 0
+    stretch_s = _STRETCH_S * (1 if bench.site.scenario.telemetry.rate_hz > 100 else 4)
     while simulation.time_s < span_s:
-        for change in run(monitor, simulation, _STRETCH_S):
+        for change in run(monitor, simulation, stretch_s):
             raised.setdefault(change.fault, change.signal_time / 86_400)
         judged = monitor.verdict().assessed.get(name)
         if judged and judged.forecast:
             hours = (span_s - simulation.time_s) / 3600
             forecasts += 1
             covered += judged.forecast.earliest_hours <= hours <= judged.forecast.latest_hours
-        simulation.skip(_EVERY_S - _STRETCH_S)
+        simulation.skip(_EVERY_S - stretch_s)
     return Drift(seed, name, raised, forecasts, covered)

@@ -203,7 +203,7 @@ def _drifts(results: Results) -> Table:
                 covered,
             ]
         )
-    note = f"Each grows to its critical level over {DAYS} days, seen for 10 s twice a day. The intervals aim at 90%."
+    note = f"Each grows to its critical level over {DAYS} days, seen for 10 s (40 s below 100 Hz) twice a day. The intervals aim at 90%."
     return Table(
         "Slow drifts",
         note,

@@ -129,6 +129,10 @@ class ElectricalBaseline(msgspec.Struct, frozen=True):
     typical_current: float
 
     @property
+    def knows_resistance(self) -> bool:
+        return self.belief.error("resistance") < 0.3 * self.belief.values["resistance"]
+
+    @property
     def ld(self) -> float:
         """The d inductance; a typical one where the d current never moved enough to show it."""
         lq = self.belief.values["lq"]

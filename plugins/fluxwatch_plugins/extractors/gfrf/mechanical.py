@@ -28,7 +28,7 @@ from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
 NAMES = ("friction", "inertia", "square_law", "speed_lag", "load_creep")
 FRICTION, INERTIA, SQUARE_LAW = range(3)
-MIN_FRICTION = 0.012
+MIN_FRICTION = 0.015
 """Friction is judged against at least this share of the top torque: twice nothing is harmless."""
 PAYLOAD_SHARE = 0.15
 """How much the inertia may differ from one second to the next."""

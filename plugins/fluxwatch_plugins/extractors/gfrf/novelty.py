@@ -17,7 +17,9 @@ from fluxwatch_plugins.extractors.gfrf.frontend import Records
 from fluxwatch_plugins.extractors.gfrf.thermal import FLUX_PER_RESISTANCE, Heat
 
 _LD_TRANSIENT = NAMES.index(DYNAMIC[0])
-_RESISTANCES = np.linspace(0, 1, 64)
+_RESISTANCES = np.linspace(0, 1, 24)
+_COLDEST, _WARMEST = 0.6, 1.12
+"""The resistance ratios between which a healthy motor lives."""
 
 
 class NoveltyBaseline(msgspec.Struct, frozen=True):
@@ -109,11 +111,20 @@ def shaft_ripple(
     return float(size * top_speed / np.abs(speed[start:stop]).mean())
 
 
-def unattributed_shift(ratios: FloatArray, covariance: FloatArray, heat: Heat) -> Evidence | None:
-    """Whether no healthy motor, hot or cold, has a resistance and flux that fit the data."""
-    resistance = 0.6 + _RESISTANCES * (1.2 * heat.warm_up - 0.6)
-    hottest = np.maximum(resistance, max(heat.magnets / heat.working_resistance, 1.0))
-    lowest = heat.hot_flux(1.0) - FLUX_PER_RESISTANCE * (hottest - hottest[0]) - 0.02
+def unattributed_shift(
+    ratios: FloatArray, covariance: FloatArray, heat: Heat, *, attributable: bool
+) -> Evidence | None:
+    """Whether no healthy motor, hot or cold, has a resistance and flux that fit the data.
+
+    Where they are `attributable`, too much heat or too little flux is for the CNN to name.
+    """
+    warmest = 3.0 if attributable else _WARMEST * heat.warm_up
+    resistance = np.append(
+        _COLDEST + _RESISTANCES * (warmest - _COLDEST), min(max(ratios[0], _COLDEST), warmest)
+    )
+    lowest = np.array(
+        [0.0 if attributable else heat.hot_flux(each) - 0.005 for each in resistance.tolist()]
+    )
     highest = 1.04 + FLUX_PER_RESISTANCE * np.maximum(1 - resistance, 0) + 0.06 * heat.provisional
     # For each resistance, the flux that the data would then imply, and how far outside that lies.
     slope = covariance[0, 1] / covariance[0, 0]

@@ -91,9 +91,16 @@ class Screening:
             )
         if change is None or shorted or misfit or learned.electrical.alignment.reference != "angle":
             return None
-        if abs(change.slip_rad) > _SLIP_RAD + 6 * learned.electrical.belief.error("angle"):
+        # A baseline from few operating points hardly knows where the d axis lies.
+        leeway = (
+            1
+            if learned.electrical.knows_resistance
+            and learned.electrical.belief.error("angle") < 0.01
+            else 4
+        )
+        if abs(change.slip_rad) > _SLIP_RAD * leeway:
             return f"the rotor's angle has slipped by {math.degrees(abs(change.slip_rad)):.0f} electrical degrees"
-        if abs(change.inductance_change) > _INDUCTANCE_CHANGE:
+        if abs(change.inductance_change) > _INDUCTANCE_CHANGE * leeway:
             return f"the inductance reads {change.inductance_change:+.0%}: a current, voltage or speed scale is off"
         return None
 

@@ -57,11 +57,7 @@ def _quantity(belief: Belief, name: str, unit_size: float | None, unit: str) -> 
 
 def not_assessable(learned: Learned, layout: Layout, timing: Timing) -> dict[str, str]:
     blind = {}
-    voltages = learned.electrical.belief
-    if (
-        voltages.error("resistance") > 0.3 * voltages.values["resistance"]
-        and learned.temperature_c is None
-    ):
+    if not learned.electrical.knows_resistance and learned.temperature_c is None:
         reason = f"resistance and flux part only when load and speed vary, or with a temperature signal; {EXTEND}"
         blind = {OVERHEATING: reason, DEMAGNETIZATION: reason}
     if hidden := friction_hidden(learned):

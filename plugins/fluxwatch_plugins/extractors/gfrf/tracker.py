@@ -134,7 +134,9 @@ class Tracker:
             np.zeros((1 + len(mechanical.NAMES), 0)),
             len(rows) * rows.hop_s,
         )
-        floor = 0.06 * self._shaft.reference_friction
+        floor = math.hypot(
+            0.06 * self._shaft.reference_friction, 0.001 + 0.02 * abs(flux_ratio - 1)
+        )
         before = self._torque_coefficients[mechanical.FRICTION]
         return float((before + estimate.change[0]) * flux_ratio - before), math.sqrt(
             estimate.covariance[0, 0] + floor**2

@@ -51,7 +51,7 @@ from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
 
 _MIN_ROWS = 5
 _CHILLY = 0.25
-_NAMING_S = 12.0
+_NAMING_S, _STEADY_HASTE = 12.0, 2.5
 _MAX_POOLED_SHORT_ERROR = 0.01
 _SHORT_LAG_RAD = 0.3
 """A typical phase lag of a shorted loop at top speed."""
@@ -198,9 +198,11 @@ class GfrfWatcher(Watcher):
         working = np.array([heat.working_resistance, heat.working_flux])
         ratios, covariance = ratios / working, covariance / np.outer(working, working)
         report.add_heat_and_flux(ratios, covariance, heat)
-        shift = novelty.unattributed_shift(ratios, covariance, heat)
-        self._shifted_s = self._shifted_s + hop_s if shift else 0.0
-        # Between the two, a known fault gets the time to be named first.
+        attributable = not report.not_assessed
+        shift = novelty.unattributed_shift(ratios, covariance, heat, attributable=attributable)
+        # A known fault gets the time to be named first; on a steady duty that would be in vain.
+        waited_s = hop_s * (_STEADY_HASTE if error > 5 * MAX_RESISTANCE_ERROR else 1)
+        self._shifted_s = self._shifted_s + waited_s if shift else 0.0
         doubt = 0.0 if not shift else 1.0 if self._shifted_s > _NAMING_S else 0.4
         report.checks |= {SENSOR_FAULT: 0.0, ANOMALY: doubt}
         if shift:
