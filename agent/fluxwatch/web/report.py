@@ -22,6 +22,8 @@ from fluxwatch.web import assets, documents
 
 _FIRST_STEP_S = 0.25
 _MAX_POINTS = 600
+_SEEN = 0.5
+"""An alarm that still has this score at the end is shown with its newest evidence."""
 
 
 class _Point(NamedTuple):
@@ -101,7 +103,17 @@ class Report:
 
     def _document(self, found: Diagnosis) -> Json:
         faults = {*found.assessed, *found.not_assessed, *found.faults}
-        alarms = _worst_of_each(found.alerts)
+        alarms, verdict = _worst_of_each(found.alerts), self._monitor.verdict()
+        for fault, level in verdict.alarms.items():
+            last = verdict.assessed.get(fault)
+            if last and last.evidence and last.score >= _SEEN and level == alarms[fault].level:
+                alarms[fault] = replace(
+                    alarms[fault],
+                    evidence=last.evidence,
+                    confidence=last.score,
+                    forecast=last.forecast,
+                    signal_time=self._end_s,
+                )
         return {
             "version": version("fluxwatch"),
             "time": datetime.now(UTC),

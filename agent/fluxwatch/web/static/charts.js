@@ -133,7 +133,7 @@ function imageChart(image, all, alarmed) {
       showlabels: true, labelfont: { size: 10, color: colour("ink") },
     },
     line: { color: colour("muted"), width: 0.5 },
-    colorbar: { thickness: 8, outlinewidth: 0, xpad: 4, ypad: 0, nticks: 7 },
+    colorbar: { thickness: 8, outlinewidth: 0, xpad: 4, ypad: 0, tick0: 0, dtick: 2 * size },
     hovertemplate: "%{z:.2f} at %{x:.3~g}, %{y:.3~g}<extra></extra>",
   };
   return chart("image", image.title, [trace], {
@@ -162,7 +162,7 @@ function waveformCharts(waveform) {
       hovermode: "x unified",
       showlegend: true,
       legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
-      xaxis: axis({ showgrid: false, showline: true, nticks: 5, tickangle: 0, ticksuffix: brief ? " ms" : " s" }),
+      xaxis: axis({ showgrid: false, showline: true, nticks: 4, tickangle: 0, ticksuffix: brief ? " ms" : " s" }),
       yaxis: axis({ nticks: 5 }),
     })];
   });

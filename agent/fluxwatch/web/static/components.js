@@ -53,8 +53,7 @@ function timeLeft(forecast) {
 /** What fault, how large, how sure, how long is left, and what to do. */
 function alarmCard({ fault, level, evidence, confidence: sureness, forecast, advice }, criticalAt, remarks) {
   const sized = evidence.severity !== null;
-  let left = forecast ? timeLeft(forecast) : ["No forecast", h("small", "needs a steady rise")];
-  if (level === "critical") left = "Reached";
+  const left = forecast ? timeLeft(forecast) : ["No forecast", h("small", "needs a steady rise")];
   return h(
     `article.card.alarm.${level}`,
     h("div",
@@ -65,7 +64,7 @@ function alarmCard({ fault, level, evidence, confidence: sureness, forecast, adv
     facts([
       sized && ["Size", [amount(evidence.severity, evidence.unit), criticalAt ? h("small", `critical at ${number(criticalAt)}`) : ""]],
       ["Confidence", confidence(sureness)],
-      criticalAt !== null && ["Time to critical", left],
+      criticalAt && level === "warning" && ["Time to critical", left],
     ]),
   );
 }

@@ -229,4 +229,9 @@ function loadChartLibrary() {
 
 addEventListener("hashchange", startVisit);
 addEventListener("resize", drawCharts);
+document.addEventListener("visibilitychange", () => {
+  // A phone that wakes must not call an old picture live.
+  if (page.heardAt && Date.now() - page.heardAt > POLL_MS + PATIENCE_MS) page.lost ??= "the page was asleep";
+  render();
+});
 startVisit();
