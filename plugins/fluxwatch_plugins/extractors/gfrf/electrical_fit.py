@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from fluxwatch.api import FloatArray, InputError
+from fluxwatch.api import ComplexArray, FloatArray, InputError
 from fluxwatch_plugins.extractors.gfrf import electrical
 from fluxwatch_plugins.extractors.gfrf.deadband import Deadband, measure_jitter
 from fluxwatch_plugins.extractors.gfrf.electrical import (
@@ -26,6 +26,7 @@ from fluxwatch_plugins.extractors.gfrf.regression import (
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
 MIN_ROWS = 10
+_LEAST_INDUCTANCE = 0.05
 _NOISE_FLOOR = 1e-4
 _LEAST_JITTER = 0.005
 """Where the current follows the speed, as a pump's does, even this much departure is noise."""
@@ -71,7 +72,8 @@ def fit_electrical(
         if remaining and not old:
             noise = _rescale_noise(fit, int(found.running.sum()), noise)
             sizes = {
-                name: min(abs(belief.values[name]) + belief.error(name), 3.0) for name in sizes
+                name: min(abs(belief.values[name]) + 0.5 * belief.error(name), 3.0)
+                for name in sizes
             }
             alignment = _refine(alignment, belief.values)
             found = electrical.equations(bins, rows, alignment)
@@ -106,7 +108,13 @@ def _prior(alignment: Alignment, sizes: dict[str, float]) -> tuple[FloatArray, F
     """What holds for any motor, given the rough size of its main terms."""
     resistance, lq, dead_time = sizes["resistance"], sizes["lq"], sizes["dead_time"]
     measured = alignment.reference == "angle"
-    spread = {"resistance": 0.25, "flux": 1.0, "angle": 0.3, "lq": 0.7, "ld": 0.4 * lq}
+    spread = {
+        "resistance": 0.12,
+        "flux": 1.0,
+        "angle": 0.15,
+        "lq": 0.1 + 0.4 * abs(alignment.lq),
+        "ld": 0.4 * lq,
+    }
     spread |= {
         "dead_time": 0.04,
         "dead_time_knee": 0.7 * dead_time,
@@ -168,34 +176,35 @@ def _first_alignment(bins: Records, rows: Rows, start: Alignment) -> Alignment:
     if start.reference == "magnitude":
         return _alignment_from_magnitudes(bins, rows, start)
     found = electrical.equations(bins, rows, start)
-    i, u, w = (signal[found.running] for signal in (found.current, found.voltage, found.speed))
-    if len(w) < MIN_ROWS:
+    _require_running(found, rows)
+    table = np.column_stack((found.columns, found.voltage))[found.running]
+    held = Deadband(measure_jitter(found)).hold(table)
+    i, u, w = held[:, electrical.RESISTANCE], held[:, -1], held[:, electrical.ANGLE].real
+    start = _alignment_from_reactive_power(i, u, w, start, _run(rows))
+    if start.reference != "angle":
         return start
-    if start.reference == "angle":
-        terms = np.array([i, 1j * w * i, w, 1j * w, u]).T
-        stacked = np.concatenate((terms.real, terms.imag)) / 0.02
-        mean, spread = np.array([0.05, 0.3, 0, 0]), np.array([0.1, 0.3, 2, 2])
-        resistance, lq, *emf = robust_fit(
-            stacked[:, :-1], stacked[:, -1], mean, np.diag(spread**2), _run(rows)
-        ).mean.tolist()
-        offset = float(np.angle(complex(*emf) / 1j))
-        return replace(
-            start, offset_rad=offset, resistance=resistance, flux=float(np.hypot(*emf)), lq=lq
-        )
-    # Below field weakening the current lies near the q axis, so reactive power gives the inductance.
+    terms = np.array([i, 1j * w * i, w, 1j * w, u]).T
+    stacked = np.concatenate((terms.real, terms.imag)) / 0.02
+    # One operating point cannot tell inductance from an angle offset, so there the prior decides.
+    mean, spread = np.array([0.05, start.lq, 0, 0]), np.array([0.1, 0.3, 3, 3])
+    fit = robust_fit(stacked[:, :-1], stacked[:, -1], mean, np.diag(spread**2), _run(rows))
+    resistance, lq, *emf = fit.mean.tolist()
+    offset, flux = float(np.angle(complex(*emf) / 1j)), float(np.hypot(*emf))
+    return replace(start, offset_rad=offset, delay_rad=0.0, resistance=resistance, flux=flux, lq=lq)
+
+
+def _alignment_from_reactive_power(
+    i: ComplexArray, u: ComplexArray, w: FloatArray, start: Alignment, run: int
+) -> Alignment:
+    """Below field weakening the current lies near the q axis, so this gives the inductance."""
     below = np.abs(w) <= np.quantile(np.abs(w), 0.6)
     i, u, w = i[below], u[below], w[below]
     apparent, square = u * i.conj(), np.abs(i) ** 2
     terms = np.array([w * square, w * apparent.real, w * square**2, apparent.imag]).T / 0.003
-    fit = robust_fit(
-        terms[:, :-1],
-        terms[:, -1],
-        np.array([0.3, 0, 0]),
-        np.diag([0.5, 0.15, 0.05]) ** 2,
-        _run(rows),
-    )
+    prior = np.diag([0.5, 0.15, 0.05]) ** 2
+    fit = robust_fit(terms[:, :-1], terms[:, -1], np.array([0.3, 0, 0]), prior, run)
     lq = fit.mean[0] + fit.mean[2] * np.mean(square)
-    return replace(start, lq=float(lq), delay_rad=float(fit.mean[1]))
+    return replace(start, lq=max(float(lq), _LEAST_INDUCTANCE), delay_rad=float(fit.mean[1]))
 
 
 def _alignment_from_magnitudes(bins: Records, rows: Rows, start: Alignment) -> Alignment:

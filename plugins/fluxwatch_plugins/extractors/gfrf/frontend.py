@@ -25,6 +25,8 @@ _MIN_ROWS_PER_SLICE = 14
 _RATE_SAMPLES = 16
 _HELD_ROWS = 5
 """t + j speed, exp(j angle), current, voltage, and the unwrapped angle."""
+_MAX_SHAKE_RAD = 0.002
+"""More than this is a wild sample of the angle, not an encoder's steps."""
 _SHAKE_RAD = 2.2 * math.pi
 """Past this turn in half a window, a change at twice the rotation cannot be real motion."""
 _PARABOLA_VARIANCES = np.array([0.024, 0.131])
@@ -267,7 +269,10 @@ class FrontEnd:
         if self.layout.has_angle or self.layout.current_frame == "stator":
             # An encoder's steps shake the frame faster than any rotor can, and pass for imbalance.
             fast = np.abs(parabola[2::3, 1, None, None]) > _SHAKE_RAD
-            sums[:, :2, :2] += 1j * fast * means[:, 2:4, None] * sums[:, 2:3, :2]
+            shake = sums[:, 2:3, :2]
+            sums[:, :2, :2] += (
+                1j * (fast & (np.abs(shake) < _MAX_SHAKE_RAD)) * means[:, 2:4, None] * shake
+            )
         phasors = np.empty(count, PHASORS)
         phasors["t"], phasors["speed"] = windows[:, 0, -1].real, means[:, 0].imag
         phasors["current"][:, 0], phasors["current"][:, 1:] = means[:, 2], sums[:, 0]

@@ -25,7 +25,7 @@ _HARMONICS = 6.0 * np.array([k for k in range(-10, 11) if k])
 _ORDERS = np.array([-2.0, 2.0])
 _SENSOR_DRIFT = 0.0005
 """The negative-sequence current that ageing and warming sensors may add, per unit of current."""
-_PRIOR = np.array([0.02, 0.02, 0.01, 0.005, 0.002])
+_PRIOR = np.array([0.01, 0.01, 0.003, 0.002, 0.002])
 MIN_WINDOWS = 8
 
 
@@ -98,6 +98,9 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
     )
     impedance = resistance - 1j * mean_l * w
 
+    # A wild current sample drops little voltage at the order -1, but shows in the current there.
+    spread = np.maximum(np.abs(direct), np.abs(impedance * current[:, 3]) / scale.current_a)
+
     cycles_per_order = top_speed * w * (2 * timing.fast_hop_s / math.tau)
     samples = 2 * timing.fast_hop_s / timing.period_s
     distance = np.abs(
@@ -131,7 +134,7 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
     return Residuals(
         phasors["t"],
         left,
-        np.abs(direct),
+        spread,
         np.abs(u[:, 1] - left[:, 1]),
         regressors,
         impedance,

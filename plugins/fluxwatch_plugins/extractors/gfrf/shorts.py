@@ -14,7 +14,7 @@ from fluxwatch_plugins.extractors.gfrf.learned import Learned
 
 _FAULTS = frozenset({INTER_TURN_SHORT})
 _POOL_S = 3.0
-_CLEAR_DEVIATIONS = 4.5
+_CLEAR_DEVIATIONS = 4.0
 _CLEAR_SIZE = 0.015
 """Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
 MAX_ERROR = 0.03
@@ -114,8 +114,11 @@ class ShortLane:
         if not clear:
             return None
         time = float(phasor["t"])
+        samples = front.samples(time - 2 * front.timing.fast_hop_s, time)
+        if traits.wildest(samples, front.layout, scale) > 0.4 * size:
+            return "a wild sample upsets this window"
         # Only the newer half counts, so that a sensor which has just failed is seen at once.
-        seen = traits.measure(front.samples(time - front.timing.fast_hop_s, time), front.layout)
+        seen = traits.measure(samples.part(len(samples) // 2), front.layout)
         return traits.sensor_problem(seen, self._learned.traits, front.layout, scale, misfit=False)
 
     def take(self) -> tuple[Imbalance | None, Imbalance | None, Records]:

@@ -53,8 +53,10 @@ def measure(samples: Block, layout: Layout) -> Traits:
     total = sum(samples.channels[name] for name in _THREE_CURRENTS)
     assert isinstance(total, np.ndarray)
     current, offset = layout.current(samples), float(total.mean())
+    reach = 4 * float(np.abs(total - offset).mean())
+    total = (total - offset).clip(-reach, reach)
     power = float(np.vdot(current, current).real) + 1e-12
-    gain = 2 * complex(np.vdot(current, total - offset)) / power
+    gain = 2 * complex(np.vdot(current, total)) / power
     return Traits(
         stuck, flat_topped, speed, gain, 2 * float(total.std()) / math.sqrt(power), offset
     )
@@ -106,6 +108,23 @@ def sensor_problem(
     if abs(offset_a) > 0.05 * scale.current_a:
         return f"the three currents no longer sum to zero: an offset of {offset_a:.3g} A"
     return None
+
+
+def wildest(samples: Block, layout: Layout, scale: Scale) -> float:
+    """About how large a short the wildest single sample of a fast window could pass for."""
+    sizes = dict.fromkeys(layout.current_weights, scale.current_a)
+    # The same error of voltage or angle makes a larger current, through a typical impedance.
+    sizes |= dict.fromkeys(layout.voltage_weights, 0.3 * scale.voltage_v)
+    table = [samples.channels[name] / size for name, size in sizes.items()]
+    if layout.has_angle:
+        table += [turn(samples.channels["theta"]) / 0.3 for turn in (np.cos, np.sin)]
+    steps = np.diff(table, axis=1)
+    # Only a sample that leaves and comes straight back is wild; a step is not.
+    there_and_back = np.minimum(np.abs(steps[:, 1:]), np.abs(steps[:, :-1])) * (
+        steps[:, 1:] * steps[:, :-1] < 0
+    )
+    ranked = np.sort(there_and_back, axis=1)
+    return float((ranked[:, -1] - 3 * ranked[:, -1 - len(samples) // 16]).max()) * 4 / len(samples)
 
 
 def _steps(samples: Block, layout: Layout) -> tuple[FloatArray, FloatArray] | None:

@@ -1,0 +1,112 @@
+"""One raised and one cleared per episode, whatever else happens."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from diagnosis_support import DEMO, events, lanes, later, monitor_for
+from fluxwatch.diagnosis.monitor import Monitor
+from fluxwatch.diagnosis.settings import Levels, MotorSettings
+from fluxwatch.diagnosis.trend import Trend
+from fluxwatch_sim import Fault, Simulation, short_adding
+from fluxwatch_trainer.campaign.bench import run
+
+WEAK = Fault("demagnetization", 0.07)
+RAISED, CLEARED = ("demagnetization", "raised"), ("demagnetization", "cleared")
+
+
+def test_an_episode_is_raised_once_and_cleared_once():
+    changes = run(monitor_for(DEMO), later(DEMO, replace(WEAK, onset_s=5, end_s=20)), 45)
+    assert events(changes) == [RAISED, CLEARED]
+    assert 5 < changes[0].signal_time < 12
+    assert changes[1].signal_time > 30
+
+
+def test_standstill_and_gaps_hold_an_alarm():
+    monitor, simulation = monitor_for(DEMO), later(DEMO, WEAK)
+    assert events(run(monitor, simulation, 10)) == [RAISED]
+    simulation.change(speed_scale=0.0, ramp_s=1.0)
+    simulation.skip(100)
+    assert run(monitor, simulation, 30) == []
+    assert monitor.verdict().state == "fault"
+    assert "stands still" in monitor.verdict().not_assessed["demagnetization"]
+
+
+def test_a_restart_neither_repeats_nor_forgets_an_alarm():
+    before, after = monitor_for(DEMO), monitor_for(DEMO)
+    assert events(run(before, later(DEMO, WEAK), 10)) == [RAISED]
+    after.restore(before.save())
+    assert after.verdict().alarms == {"demagnetization": "warning"}
+    assert run(after, later(DEMO, WEAK), 10) == []
+    assert events(run(after, later(DEMO), 20)) == [CLEARED]
+
+
+def test_a_short_stays_until_it_is_acknowledged():
+    monitor = monitor_for(DEMO)
+    simulation = later(DEMO, short_adding(DEMO.drive, 0.1, onset_s=2, end_s=4))
+    assert events(run(monitor, simulation, 30)) == [("inter_turn_short", "raised")]
+    assert events(monitor.acknowledge("inter_turn_short")) == [("inter_turn_short", "cleared")]
+
+
+def test_relearning_clears_with_that_reason():
+    monitor = monitor_for(DEMO)
+    run(monitor, later(DEMO, WEAK), 10)
+    (change,) = monitor.relearn()
+    assert "learned again" in change.evidence.summary
+    assert monitor.verdict().state == "learning"
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [(Levels(), ["warning"]), (Levels(critical=5), ["critical"]), (Levels(warning=9), [])],
+)
+def test_levels_apply_without_retraining(levels, expected):
+    changes = run(monitor_for(DEMO, levels={"demagnetization": levels}), later(DEMO, WEAK), 10)
+    assert [change.level for change in changes] == expected
+
+
+def test_a_growing_fault_changes_its_level():
+    changes = run(monitor_for(DEMO), later(DEMO, Fault("demagnetization", 0.16, ramp_s=50)), 60)
+    assert [(change.event, change.level) for change in changes] == [
+        ("raised", "warning"),
+        ("changed", "critical"),
+    ]
+
+
+def test_the_cut_into_blocks_changes_nothing():
+    block = Simulation(replace(DEMO, faults=(replace(WEAK, onset_s=14),))).advance(24)
+
+    def alerts(size):
+        monitor = Monitor(lanes(), MotorSettings(warm=True, learn_seconds=10), None)
+        changes = [
+            c
+            for start in range(0, len(block), size)
+            for c in monitor.feed(block.part(start, start + size))
+        ]
+        return [(c.fault, c.signal_time, c.evidence.summary) for c in changes]
+
+    assert len(alerts(len(block))) == 1
+    assert alerts(97) == alerts(len(block))
+
+
+def trend_of(severities):
+    trend = Trend()
+    noise = np.random.default_rng(0).normal(0, 0.1, len(severities))
+    for hour, severity in enumerate(severities + noise):
+        trend.add(3600.0 * hour, float(severity))
+    return trend.forecast(3600.0 * (len(severities) - 1), critical=20.0)
+
+
+def test_a_steady_rise_is_forecast():
+    forecast = trend_of(np.linspace(0, 10, 501))
+    assert forecast.earliest_hours < 500 < forecast.latest_hours < 600
+
+
+@pytest.mark.parametrize(
+    "severities",
+    [np.zeros(40), np.repeat([0.0, 8.0], 20), 8 * -np.expm1(-np.arange(40) / 6)],
+    ids=["level", "step", "warm-up"],
+)
+def test_nothing_else_is(severities):
+    assert trend_of(severities) is None

@@ -1,0 +1,160 @@
+"""Each fault gets its own name, and nothing else does."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from diagnosis_support import (
+    ABC,
+    DEMO,
+    STEADY,
+    baseline_of,
+    diagnosis,
+    edited,
+    events,
+    lanes,
+    later,
+    monitor_for,
+)
+from fluxwatch.diagnosis.monitor import Monitor
+from fluxwatch.diagnosis.recordings import diagnose_blocks
+from fluxwatch.diagnosis.settings import MotorSettings
+from fluxwatch_sim import DUTIES, Conditions, Fault, Scenario, Simulation, Telemetry, short_adding
+from fluxwatch_trainer.campaign.bench import run
+
+HOT = Fault("overheating", 0.22, magnet_share=0.9)
+WEAK = Fault("demagnetization", 0.05)
+DRY = Fault("poor_lubrication", 2.0)
+CONVEYOR = Scenario(duty=replace(DUTIES["conveyor"], load_hold_s=(3, 6)))
+SLOW_LOG = Scenario(telemetry=Telemetry(rate_hz=10, averaged=True, theta=False, speed="erpm"))
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        (),
+        (HOT,),
+        (WEAK,),
+        (DRY,),
+        (short_adding(DEMO.drive, 0.02),),
+        (short_adding(DEMO.drive, 0.15),),
+        (WEAK, DRY),
+    ],
+    ids=["healthy", "hot", "weak", "dry", "small-short", "large-short", "two"],
+)
+def test_faults_are_named(faults):
+    found = diagnosis(DEMO, *faults)
+    assert set(found.faults) == {fault.name for fault in faults}
+    assert found.state == ("fault" if faults else "healthy")
+    assert found.not_assessed == {}
+
+
+def test_estimates_and_evidence_are_in_engineering_units():
+    simulation = later(DEMO, HOT)
+    found = diagnose_blocks(monitor_for(DEMO), [simulation.advance(12)])
+    assert found.estimates["resistance_ratio"] == pytest.approx(1.22, abs=0.02)
+    assert found.estimates["flux_ratio"] == pytest.approx(simulation.truth.flux_ratio, abs=0.005)
+    assert found.alerts[0].evidence.summary.startswith("resistance +2")
+    assert "K above the baseline" in found.alerts[0].evidence.summary
+
+
+def test_a_ten_hertz_log_shows_heat_but_not_shorts():
+    found = diagnosis(SLOW_LOG, Fault("overheating", 0.3), seconds=45)
+    assert found.faults == ["overheating"]
+    assert "inter_turn_short" in found.not_assessed
+
+
+@pytest.mark.parametrize("phase", "abc")
+def test_a_clear_short_is_critical_within_150_ms_and_names_its_phase(phase):
+    (alert,) = diagnosis(
+        ABC, short_adding(ABC.drive, 0.1, onset_s=3.01, phase=phase), seconds=5
+    ).alerts
+    assert (alert.fault, alert.level) == ("inter_turn_short", "critical")
+    assert 3.01 < alert.signal_time < 3.16
+    assert alert.evidence.details["phase"] == phase
+
+
+def test_steady_running_is_not_guessed_at():
+    found = diagnosis(STEADY, conditions=Conditions(load_scale=1.15))
+    assert found.state == "healthy"
+    assert found.not_assessed.keys() == {"overheating", "demagnetization", "poor_lubrication"}
+    assert found.estimates["resistance_ratio"] is None
+
+
+def test_a_clear_change_on_a_steady_duty_is_an_anomaly_with_candidates():
+    (alert,) = diagnosis(CONVEYOR, Fault("demagnetization", 0.15)).alerts
+    assert alert.fault == "anomaly"
+    assert "demagnetization" in alert.evidence.details["candidates"]
+
+
+def test_a_temperature_signal_attributes_a_change_on_a_steady_duty():
+    sensed = replace(CONVEYOR, telemetry=Telemetry(temperature=True))
+    assert diagnosis(sensed, HOT).faults == ["overheating"]
+    assert diagnosis(sensed, Fault("demagnetization", 0.1)).faults == ["demagnetization"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "name"),
+    [
+        (Fault("eccentricity", 0.5), "anomaly"),
+        (Fault("lost_phase"), "anomaly"),
+        (Fault("failed_switch"), "anomaly"),
+        (Fault("sensor_stuck", channel="i_b"), "sensor_fault"),
+        (Fault("sensor_stuck", channel="speed"), "sensor_fault"),
+        (Fault("sensor_clipped", 0.3), "sensor_fault"),
+        (Fault("sensor_offset", 0.2), "sensor_fault"),
+        (Fault("sensor_gain", 1.1), "sensor_fault"),
+        (Fault("sensor_gain", 0.9, channel="speed"), "sensor_fault"),
+        (Fault("slipped_encoder", 0.4), "sensor_fault"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else f"{value.name}-{value.channel}",
+)
+def test_what_the_model_was_never_taught_gets_no_motor_faults_name(fault, name):
+    assert diagnosis(ABC, replace(fault, onset_s=3.0), seconds=20).faults == [name]
+
+
+def test_single_wild_samples_move_no_verdict():
+    block = later(DEMO).advance(30)
+    rng = np.random.default_rng(1)
+    wild = {
+        name: values * np.where(rng.random(len(block)) < 2e-4, 10, 1)
+        for name, values in block.channels.items()
+    }
+    assert diagnose_blocks(monitor_for(DEMO), [edited(block, **wild)]).faults == []
+
+
+def test_a_motor_commissioned_cold_warms_up_in_peace_and_then_has_a_working_reference():
+    cold = replace(SLOW_LOG, warm=False, conditions=Conditions(cold_grease=2.5, load_scale=1.3))
+    simulation, monitor = Simulation(cold), Monitor(lanes(), MotorSettings(), None)
+    assert run(monitor, simulation, 600) == []
+    assert "provisional" in monitor.verdict().notes[0]
+    simulation.skip(4 * 3600)
+    assert run(monitor, simulation, 2000) == []
+    assert monitor.verdict().estimates["resistance_ratio"] > 1.15
+    assert monitor.verdict().notes == []
+    simulation.add(Fault("overheating", 0.25, simulation.time_s))
+    assert events(run(monitor, simulation, 60)) == [("overheating", "raised")]
+
+
+def test_cold_grease_is_not_poor_lubrication():
+    found = diagnosis(DEMO, warm=False, conditions=Conditions(cold_grease=3.0))
+    assert found.faults == []
+    assert "cold" in found.not_assessed["poor_lubrication"]
+
+
+def test_a_thirty_day_drift_is_not_absorbed_and_its_end_is_forecast():
+    month_s = 30 * 86_400
+    simulation, monitor = (
+        later(DEMO, Fault("demagnetization", 0.12, ramp_s=month_s)),
+        monitor_for(DEMO),
+    )
+    changes = []
+    for _ in range(20):
+        changes += run(monitor, simulation, 6)
+        simulation.skip(86_400 - 6)
+    changes += run(monitor, simulation, 6)
+    assert events(changes) == [("demagnetization", "raised")]
+    forecast = monitor.verdict().assessed["demagnetization"].forecast
+    assert forecast.earliest_hours < 240 < forecast.latest_hours
+    assert monitor.baseline is baseline_of(DEMO)

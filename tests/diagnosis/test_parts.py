@@ -1,0 +1,103 @@
+"""Known answers for the numerical parts."""
+
+import numpy as np
+import pytest
+
+from fluxwatch.api import Block, Layout
+from fluxwatch.diagnosis.stretches import Stretches
+from fluxwatch_plugins.extractors.gfrf import image
+from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
+from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
+
+
+def stator_block(t, current, theta):
+    channels = {"i_alpha": current.real, "i_beta": current.imag, "theta": theta % (2 * np.pi)}
+    channels |= {"u_alpha": np.cos(theta), "u_beta": np.sin(theta), "speed": np.full(len(t), 100.0)}
+    return Block("m", t, channels)
+
+
+@pytest.mark.parametrize("names", [("i_a", "i_b", "i_c"), ("i_a", "i_b")])
+def test_balanced_phases_make_a_vector_of_their_amplitude(names):
+    angle = np.linspace(0, 6, 50)
+    phases = [np.cos(angle - k * 2 * np.pi / 3) for k in range(3)]
+    channels = dict(zip(names, phases, strict=False))
+    channels |= {
+        "u_ab": phases[0] - phases[1],
+        "u_bc": phases[1] - phases[2],
+        "rpm": angle * 0 + 60,
+    }
+    block, layout = Block("m", angle, channels), Layout.of(channels)
+    assert layout.current(block) == pytest.approx(np.exp(1j * angle))
+    assert layout.voltage(block) == pytest.approx(np.exp(1j * angle))
+    assert layout.speed(block) == pytest.approx(2 * np.pi)
+
+
+def test_phasors_separate_the_orders():
+    t = np.arange(4000) / 4000
+    theta = 800 * t
+    current = (
+        5j * np.exp(1j * theta) + 0.02 * np.exp(-1j * theta) + 0.01j * np.exp(3j * theta) + 0.3
+    )
+    block = stator_block(t, current, theta)
+    _, phasors = FrontEnd(Layout.of(block.channels), 8).feed(block)
+    assert phasors["current"] == pytest.approx(np.tile([5j, 0.02, 0.01j, 0.3], (24, 1)), abs=5e-4)
+
+
+def test_stretches_mark_holes_and_keep_the_clock_rising():
+    t = np.concatenate((np.arange(100), np.arange(150, 250), np.arange(100))) / 1000
+    block = stator_block(t, np.ones(300, complex), t)
+    block.channels["speed"][40] = np.nan
+    cut = Stretches().cut(block, Layout.of(block.channels))
+    assert [(len(part), part.gap) for part in cut] == [
+        (40, False),
+        (59, True),
+        (100, True),
+        (100, True),
+    ]
+    assert np.all(np.diff(np.concatenate([part.t for part in cut])) > 0)
+
+
+def test_each_parameter_marks_its_own_corner_of_the_image():
+    def corners(**ratios):
+        magnitude = image.draw(np.array([image.Findings(**ratios)]))[0, 0]
+        return np.exp(magnitude[[0, 0, -1], [0, -1, -1]] / 5)
+
+    assert corners() == pytest.approx([1, 1, 1])
+    assert corners(flux=0.9) == pytest.approx([0.81] * 3)
+    assert corners(resistance=1.2) == pytest.approx([1.44, 1.2, 1], rel=0.01)
+    assert corners(friction=2) == pytest.approx([2, 1, 1], rel=0.01)
+
+
+def rolling_fit():
+    tuning = Tuning(
+        1, np.array([1e-4]), np.array([0.01]), slices=10, slices_after_change=2, excess=1.0
+    )
+    return RollingFit(np.eye(1) * 100, tuning)
+
+
+def feed(fit, seconds, truth, strength, rng):
+    for second in seconds:
+        columns = strength * rng.normal(size=(30, 1))
+        estimate = fit.add(
+            second, columns, columns[:, 0] * truth + rng.normal(size=30), np.zeros((1, 0)), 1.0
+        )
+    return estimate
+
+
+def test_the_window_starts_afresh_at_a_step():
+    fit, rng = rolling_fit(), np.random.default_rng(0)
+    feed(fit, range(20), 0.0, 20, rng)
+    estimate = feed(fit, range(20, 23), 1.0, 20, rng)
+    assert estimate.slices == 3
+    assert estimate.change[0] == pytest.approx(1.0, abs=0.02)
+
+
+def test_weak_evidence_builds_up_and_survives_a_restart():
+    fit, rng = rolling_fit(), np.random.default_rng(0)
+    assert feed(fit, range(10), 0.5, 0.2, rng).covariance[0, 0] > 0.25**2
+    feed(fit, range(10, 600), 0.5, 0.2, rng)
+    restarted = rolling_fit()
+    restarted.restore(fit.save())
+    estimate = feed(restarted, range(1), 0.5, 0.2, rng)
+    assert estimate.covariance[0, 0] < 0.05**2
+    assert estimate.change[0] == pytest.approx(0.5, abs=0.12)
