@@ -11,7 +11,7 @@ class InputError(Exception):
     """
 
     def about(self, place: str, known_as: str = "") -> "InputError":
-        """This error with `place` in front, unless it starts with that, or with `known_as`, already."""
+        """This error with `place` in front, unless it already starts with that or `known_as`."""
         return self if str(self).startswith(known_as or place) else InputError(f"{place}: {self}")
 
 

@@ -38,16 +38,19 @@ SLOW_LOG = Scenario(telemetry=Telemetry(rate_hz=10, averaged=True, theta=False, 
         (WEAK,),
         (DRY,),
         (short_adding(DEMO.drive, 0.02),),
-        (short_adding(DEMO.drive, 0.15),),
         (WEAK, DRY),
     ],
-    ids=["healthy", "hot", "weak", "dry", "small-short", "large-short", "two"],
+    ids=["healthy", "hot", "weak", "dry", "small-short", "two"],
 )
 def test_faults_are_named(faults):
     found = diagnosis(DEMO, *faults)
     assert set(found.faults) == {fault.name for fault in faults}
     assert found.state == ("fault" if faults else "healthy")
     assert found.not_assessed == {}
+
+
+def test_a_large_short_is_not_also_called_friction():
+    assert diagnosis(DEMO, short_adding(DEMO.drive, 0.3)).faults == ["inter_turn_short"]
 
 
 def test_estimates_and_evidence_are_in_engineering_units():
@@ -83,7 +86,9 @@ def test_steady_running_is_not_guessed_at():
 
 
 def test_a_clear_change_on_a_steady_duty_is_an_anomaly_with_candidates():
-    (alert,) = diagnosis(CONVEYOR, Fault("demagnetization", 0.15)).alerts
+    (alert,) = diagnosis(
+        Scenario(duty=DUTIES["pump"]), Fault("demagnetization", 0.15), seconds=25
+    ).alerts
     assert alert.fault == "anomaly"
     assert "demagnetization" in alert.evidence.details["candidates"]
 

@@ -74,7 +74,7 @@ def learn(
     baseline.save(out)
     lines = [f"note: {each.path}: {note}" for each in opened for note in each.notes]
     lines += _describe(baseline, out, [label for lane in lanes for label in lane.classifier.labels])
-    if not facts.warm and not old:
+    if "resistance" in baseline.quantities and not facts.warm and not old:
         lines.append(
             "note: without --warm, heating is taken for normal warm-up until the resistance is up "
             "50%, or has been level under load for 30 minutes"
@@ -101,7 +101,7 @@ def _describe(baseline: "Baseline", out: Path, faults: list[str]) -> Iterator[st
         if quantity.value is not None:
             error = f" ± {quantity.uncertainty:.2g}" if quantity.uncertainty else ""
             value = f"{quantity.value:.4g}{error} {quantity.unit}"
-        yield f"  {name:18}{value}"
+        yield f"  {name:17} {value}"
     yield "Faults"
     for fault in dict.fromkeys(faults):
         blind = baseline.not_assessable.get(fault)

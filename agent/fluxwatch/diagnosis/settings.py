@@ -31,4 +31,4 @@ class MotorSettings(Settings, frozen=True):
     learn_seconds: Annotated[float, Meta(ge=1, le=3600)] = 60.0
     hold_off_seconds: Annotated[float, Meta(ge=0)] = 2.0
     clear_seconds: Annotated[float, Meta(ge=0)] = 10.0
-    levels: dict[str, Levels] = {}
+    levels: dict[str, Levels] = field(default_factory=dict)

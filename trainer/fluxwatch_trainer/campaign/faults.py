@@ -28,6 +28,7 @@ TARGETS = {OVERHEATING: 0.2, POOR_LUBRICATION: 1.0, DEMAGNETIZATION: 0.05, INTER
 CLEAR_SHORT = 0.1
 DEADLINE_S = 10.0
 _SLOW_DEADLINE_S = 45.0
+_PHASES: tuple[Literal["a", "b", "c"], ...] = ("a", "b", "c")
 _LEAD_IN_S = 10.0
 _UNTAUGHT_S, _CLEAR_SHORT_S = 20.0, 5.0
 _MIN_FRICTION_SHARE = 0.02
@@ -94,7 +95,7 @@ def _trial(
     simulation = site.simulate(
         number, conditions=site.at_temperatures(before.winding_c, before.magnet_c)
     )
-    monitor, phase = bench.monitor(), rng.choice("abc")
+    monitor, phase = bench.monitor(), rng.choice(_PHASES)
     changes = run(monitor, simulation, _LEAD_IN_S + rng.random())
     # No signal shows a short at rest, so its clock starts within the duty's range of speeds.
     lowest_rad_s = 0.95 * site.scenario.duty.speed[0] * site.scenario.drive.top_speed_rad_s
@@ -109,7 +110,7 @@ def _trial(
         for name in injected:
             simulation.add(
                 replace(_fault(bench, name, injected, rng), onset_s=onset_s, phase=phase)
-            )  # type: ignore[arg-type]
+            )
     except InputError:  # this drive cannot have that fault, such as a short too big for its winding
         return None
     fast = site.scenario.telemetry.rate_hz >= 1000

@@ -62,7 +62,7 @@ class Deadband:
         return table[anchors]
 
     def pull(self, noise: Noise, least_jitter: float = 0.0) -> FloatArray:
-        """`[coefficient, cause]`: what noise in the rows last held may add to the normal equations."""
+        """`[coefficient, cause]`: what the last rows' noise may add to the normal equations."""
         pull = np.zeros((len(NAMES), 2))
         pull[RESISTANCE, 0], pull[FLUX, 1] = (
             max(self._jitter.current, least_jitter),

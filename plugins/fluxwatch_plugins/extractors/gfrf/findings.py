@@ -30,12 +30,13 @@ MAX_RESISTANCE_ERROR = 0.06
 _MAX_FLUX_ERROR = 0.02
 _MAX_FRICTION_ERROR = 0.35
 _SURE_DEVIATIONS = 3.5
+_NOTHING_FOUND = Findings()
 _TOO_STEADY = "load and speed vary too little to tell resistance from flux"
 
 
 @dataclass(frozen=True, slots=True)
 class GfrfWindow(Window):
-    findings: Findings = Findings()
+    findings: Findings = _NOTHING_FOUND
     """What the features were drawn from; the trainer keeps these in place of images."""
 
 
@@ -43,7 +44,7 @@ class GfrfWindow(Window):
 class Report:
     """The parts of a slow window, as they are worked out."""
 
-    findings: Findings = Findings()
+    findings: Findings = _NOTHING_FOUND
     evidence: dict[str, Evidence] = field(default_factory=dict)
     not_assessed: dict[str, str] = field(default_factory=dict)
     checks: dict[str, float] = field(default_factory=dict)
@@ -139,7 +140,7 @@ class Report:
         evidence: Evidence,
         reason: str,
     ) -> None:
-        """A fault is assessed if the estimate is sharp, or so far from the line that it need not be."""
+        """A fault is assessed if its estimate is sharp, or too far from the line to need that."""
         if vagueness <= 1 or (vagueness <= 3 and abs(margin) > _SURE_DEVIATIONS * error):
             self.evidence[fault] = evidence
         else:

@@ -108,7 +108,7 @@ class FrontEnd:
     def __init__(self, layout: Layout, turns_per_speed: int | None) -> None:
         self.layout = layout
         self.turns_per_speed = turns_per_speed
-        """Electrical radians per radian of the speed signal: the signed pole pairs, or 1 for erpm."""
+        """Electrical radians per radian of the speed signal: signed pole pairs, or 1 for erpm."""
         self.timing: Timing | None = None
         self._recent: deque[Block] = deque()
         self._unpaced: list[Block] = []

@@ -190,4 +190,4 @@ def drift(baseline: MechanicalBaseline) -> FloatArray:
     """How far each coefficient may be from its baseline later on: payloads and throttles change."""
     known = {name: abs(value) for name, value in baseline.belief.values.items()}
     friction = 4 * baseline.reference_friction
-    return np.array([friction, known["inertia"], 0.5 * known["square_law"], 0.0, _CREEP]) + 1e-6
+    return np.maximum([friction, known["inertia"], 0.5 * known["square_law"], 0.0, _CREEP], 1e-6)

@@ -72,23 +72,18 @@ def robust_fit(
     prior_mean: FloatArray,
     prior_covariance: FloatArray,
     run: int,
-    *,
-    from_prior: bool = False,
 ) -> Fit:
-    """Fit a baseline. `run` is the number of neighbouring equations that may share their error.
-
-    `from_prior` judges outliers against the prior mean at first, for when they are many.
-    """
+    """Fit a baseline. `run` neighbouring equations may share their error."""
     precision = np.linalg.inv(prior_covariance)
     offset = target - columns @ prior_mean
-    step, residual = np.zeros(len(prior_mean)), offset
+    step: FloatArray = np.zeros(len(prior_mean))
+    residual = offset
     weights, excess = np.ones(len(target)), 1.0
     for iteration in range(10):
         scatter = max(MAD_TO_SIGMA * median(np.abs(residual)), 1e-6)
-        if iteration or from_prior:
-            # The threshold tightens slowly, so that rare but true operating points are fitted first.
-            weights = robust_weights(residual / (max(scatter, 1.0) * max(1.0, 8 / 2**iteration)))
         if iteration:
+            # The threshold tightens slowly, so that rare but true points are fitted first.
+            weights = robust_weights(residual / (max(scatter, 1.0) * max(1.0, 8 / 2**iteration)))
             kept = weights * residual
             excess = max(serial_excess(kept, run), scatter**2, 1.0)
         weighted = columns.T * (weights / excess)

@@ -1,13 +1,17 @@
 """A rolling fit of how a baseline's coefficients have changed.
 
 Each slice of signal is reduced once to a Gram matrix of its equations. Its rows and columns are the
-coefficients, the target, and any pulls that may bias the fit. The window is the sum of the newest ones. It starts afresh where the motor changed, and
-reaches back into a memory of older slices when it cannot tell enough by itself.
+coefficients, the target, and any pulls that may bias the fit. The window is the sum of the newest
+ones. It starts afresh where the motor changed, and reaches back into a memory of older slices when
+it cannot tell enough by itself.
 """
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fluxwatch.api import FloatArray, Json
 from fluxwatch_plugins.extractors.gfrf.regression import MAD_TO_SIGMA, median, robust_weights
@@ -176,9 +180,8 @@ class RollingFit:
     def _aged_memory(self, time: float) -> FloatArray:
         assert self._memory is not None
         age_s = _RESTART_S if self._memory_time is None else max(time - self._memory_time, 1e-3)
-        return _loosen(self._memory, self._tuning.wander * age_s**0.5) * np.exp(
-            -age_s / _MEMORY_LIFE_S
-        )
+        kept = math.exp(-age_s / _MEMORY_LIFE_S)
+        return _loosen(self._memory, self._tuning.wander * age_s**0.5) * kept
 
     def _remember(self, entry: _Entry) -> None:
         disagreement = _costs(entry.gram[None], self._latest)[0] - entry.best_cost
@@ -197,7 +200,7 @@ class RollingFit:
             self._memory, self._memory_time = memory, None
 
 
-def _costs(grams: FloatArray, change: FloatArray) -> FloatArray:
+def _costs(grams: FloatArray, change: NDArray[np.floating[Any]]) -> FloatArray:
     extended = np.append(change, -1.0)
     return np.asarray(grams[:, : len(extended), : len(extended)] @ extended @ extended)
 

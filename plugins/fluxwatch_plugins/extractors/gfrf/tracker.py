@@ -1,4 +1,4 @@
-"""The slow lane's fits: how resistance, flux and friction differ from the baseline, and how surely."""
+"""The slow lane's fits: how resistance, flux and friction differ from the baseline."""
 
 import math
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Tracker:
         self._sizes = np.abs(self._coefficients[:2]).clip(1e-4)
         self._size_errors = np.sqrt(covariance.diagonal()[:2]) / self._coefficients[:2].clip(1e-4)
         drift = electrical.drift(motor)
-        # Faults act through coefficients of their own, since the baseline's errors share their columns.
+        # Faults get coefficients of their own, since the baseline's errors share their columns.
         self._voltages = RollingFit(
             _with_watched(drift[:2], _BASELINE_DOUBT * covariance, drift),
             Tuning(

@@ -161,7 +161,7 @@ class GfrfWatcher(Watcher):
         )
 
     def _without_short(self, bins: Records, short: Imbalance | None) -> Records:
-        """Take a short's own current out, so that it does not read as friction or resistance too."""
+        """Take a short's own current out, so that it does not also read as friction or heat."""
         if not short or short.size < 4 * short.error:
             return bins
         scale, bins = self._learned.electrical.alignment.scale, bins.copy()
@@ -253,13 +253,12 @@ class GfrfWatcher(Watcher):
         own = belief.values["friction"]
         own_ratio = 1 + added / own if belief.error("friction") < 0.35 * own else None
         report.add_friction(1 + added / reference, error / reference, added, own_ratio)
-        ratio = 1 + added / reference
+        ratio, reach, cold = 1 + added / reference, 2 * error / reference, self._heat.cold_friction
         if (
-            ratio + 2 * error / reference > LUBRICATION_RATIO
-            and self._heat.cold_friction > 1 + _CHILLY
+            cold > 1 + _CHILLY
+            and LUBRICATION_RATIO - reach < ratio < LUBRICATION_RATIO * cold + reach
         ):
-            if ratio - 2 * error / reference < LUBRICATION_RATIO * self._heat.cold_friction:
-                report.not_assessed[POOR_LUBRICATION] = "the grease may still be cold"
+            report.not_assessed[POOR_LUBRICATION] = "the grease may still be cold"
 
     def _assess_short(self, report: Report, pooled: Imbalance | None, front: FrontEnd) -> None:
         assert front.timing
