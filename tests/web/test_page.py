@@ -66,7 +66,7 @@ def test_the_report_stands_alone_and_leaves_the_verdict_as_it_is(agent, browser)
         writer.write(toy.block("pump", 0, 300))
     with RecordingWriter(hot) as writer:
         for part, currents in enumerate([(0, 0), (1, 0), (0, 0)]):
-            writer.write(toy.block("pump", 10_000 * part, 10_000, currents))
+            writer.write(toy.block("pump", 6000 * part, 6000, currents))
 
     def run(*words):
         done = agent.execute(AGENT, *words, "--config", agent.config)
@@ -84,7 +84,7 @@ def test_the_report_stands_alone_and_leaves_the_verdict_as_it_is(agent, browser)
     browser.open(report.as_uri())
     assert browser.texts("h1") == [hot.name]
     assert "Check the cooling" in browser.text(".alarm")
-    assert "Cleared at 200." in browser.text(".alarm")
+    assert "Cleared at 120." in browser.text(".alarm")
     wait_until(lambda: len(browser.texts("figure .plot-container")) == 6)
     shown = browser.driver.execute_script("return report")
     assert shown["waveform"]["channels"]["i_d"]["values"][-1] == 1

@@ -66,7 +66,7 @@ function trendChart(fault, trends, unit, level) {
   const sizes = trends.severities[fault.name];
   const y = sizes ?? trends.scores[fault.name];
   const known = (y ?? []).filter((value) => value !== null);
-  if (!known.length) return null;
+  if (known.length < 2) return null;
   const levels = ["warning", "critical"].filter((name) => sizes && fault[name]);
   const top = sizes ? Math.max(...known, ...levels.map((name) => fault[name]), 1) : 1;
   const bottom = Math.min(...known, 0);
@@ -85,7 +85,7 @@ function trendChart(fault, trends, unit, level) {
   return chart("trend", `${label(fault.name)}: ${what} over time`, [trace], {
     margin: { l: 28, r: 20, t: 20, b: 20 },
     hovermode: "x",
-    xaxis: axis({ showgrid: false, showline: true, nticks: 5, tickangle: 0, ...(dated ? DATE_TICKS : { ticksuffix: " s" }) }),
+    xaxis: axis({ showgrid: false, showline: true, nticks: 4, tickangle: 0, ...(dated ? DATE_TICKS : { ticksuffix: " s" }) }),
     yaxis: axis({ range: [bottom - margin, top + margin], nticks: 5 }),
     shapes: levels.map((name) => ({
       type: "line", xref: "paper", x0: 0, x1: 1, y0: fault[name], y1: fault[name],

@@ -182,7 +182,7 @@ function motorView({ motors }, { name, motor, missing, trends, alerts }) {
   const { status } = motor;
   const learning = status.state === "learning";
   const cards = learning ? [learningCard(status)] : standingAlarms(motor, alerts);
-  const remark = status.state === "unknown" ? whyUnknown(status) : !learning && coverage(status);
+  const remark = status.state === "unknown" && !status.problems.length ? whyUnknown(status) : !learning && coverage(status);
   const shelves = Object.entries(status.shelved).map(([fault, until]) => {
     return `alerts for ${fault === "*" ? "every fault" : label(fault).toLowerCase()} are shelved until ${localTime(until)}`;
   });
