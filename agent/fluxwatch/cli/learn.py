@@ -90,7 +90,8 @@ def _check_replaceable(out: Path) -> None:
             Baseline.load(out)
         except InputError:
             raise InputError(
-                f"{out} exists and is not a baseline that this fluxwatch reads; choose another --out"
+                f"{out} exists and is not a baseline that this "
+                "fluxwatch reads; choose another --out"
             ) from None
 
 

@@ -16,7 +16,8 @@ _EDGES = np.geomspace(0.25, 4, 9)
 def write_report(results: Results, path: Path) -> None:
     report = Report("fluxwatch on unseen simulated motors")
     report.text(
-        f"Model {results.model}, {results.motors} motors, default settings. Everything here is simulated."
+        f"Model {results.model}, {results.motors} motors, default "
+        "settings. Everything here is simulated."
     )
     for table in tables(results):
         report.heading(table.title)

@@ -79,7 +79,8 @@ def _targets(results: Results) -> Table:
         for name, group in sorted(groups.items(), key=lambda item: "+" in item[0])
     ]
     note = (
-        f"{TARGET_GROUP.capitalize()}, within 10 s of a step to resistance +20%, friction x2, flux -5% "
+        f"{TARGET_GROUP.capitalize()}, within 10 s of a step "
+        "to resistance +20%, friction x2, flux -5% "
         "beyond heat, or a short that adds 1% of rated current. Not assessed counts as a miss."
     )
     return Table(
@@ -129,7 +130,10 @@ def _false_alerts(results: Results) -> Table:
     listed = "".join(
         f" Motor {run.seed}: {alert}." for run in results.healthy for alert in run.false_alerts[:3]
     )
-    note = "The bound is per motor-day, at 95% confidence. Then the share of the time that each fault was not assessed."
+    note = (
+        "The bound is per motor-day, at 95% confidence. Then the "
+        "share of the time that each fault was not assessed."
+    )
     return Table(
         "Healthy running",
         note + listed,
@@ -176,7 +180,10 @@ def _untaught(results: Results) -> Table:
         [name, *map(Counter(map(outcome, group)).__getitem__, outcomes)]
         for name, group in groups.items()
     ]
-    note = "What is raised within 20 s. A sensor's fault should be sensor_fault, and the others anomaly."
+    note = (
+        "What is raised within 20 s. A sensor's fault should "
+        "be sensor_fault, and the others anomaly."
+    )
     return Table("Faults that training never saw", note, ("Injected", *outcomes), rows)
 
 
@@ -203,7 +210,10 @@ def _drifts(results: Results) -> Table:
                 covered,
             ]
         )
-    note = f"Each grows to its critical level over {DAYS} days, seen for 10 s (40 s below 100 Hz) twice a day. The intervals aim at 90%."
+    note = (
+        f"Each grows to its critical level over {DAYS} days, seen for 10 s (40 "
+        "s below 100 Hz) twice a day. The intervals aim at 90%."
+    )
     return Table(
         "Slow drifts",
         note,
@@ -222,7 +232,10 @@ def _rivals(results: Results) -> Table:
         [f"CNN without the {name}", *cells(rates)]
         for name, rates in scoring.without_each_channel().items()
     ]
-    note = "Single assessed windows, before any hold-off: plain faults caught / normal windows flagged."
+    note = (
+        "Single assessed windows, before any hold-off: plain "
+        "faults caught / normal windows flagged."
+    )
     return Table("The CNN, thresholds, and each input channel", note, ("", *MOTOR_FAULTS), rows)
 
 
@@ -231,5 +244,8 @@ def _calibration(results: Results) -> Table:
         [band, count, f"{score:.3f}", f"{share:.3f}"]
         for band, count, score, share in results.scoring.calibration()
     ]
-    note = "A third of these windows hold each fault. Scores assume far fewer, so middling ones err low here."
+    note = (
+        "A third of these windows hold each fault. Scores assume "
+        "far fewer, so middling ones err low here."
+    )
     return Table("Calibration", note, ("Score", "Windows", "Mean score", "Truly faulty"), rows)

@@ -85,7 +85,8 @@ class Report:
             resistance_error / MAX_RESISTANCE_ERROR,
             resistance_error,
             Evidence(
-                f"resistance {rise:+.0%}, about {abs(kelvin):.0f} K {'above' if rise >= 0 else 'below'} the baseline",
+                f"resistance {rise:+.0%}, about {abs(kelvin):.0f} K "
+                f"{'above' if rise >= 0 else 'below'} the baseline",
                 round(100 * (resistance / heat.warm_up - 1), 2),
                 "% resistance",
                 {
@@ -123,7 +124,8 @@ class Report:
             error / _MAX_FRICTION_ERROR,
             error,
             Evidence(
-                f"viscous friction x{ratio:.1f}, {extra_torque_share:+.1%} of the top torque at top speed",
+                f"viscous friction x{ratio:.1f}, {extra_torque_share:+.1%} "
+                "of the top torque at top speed",
                 round(ratio, 2),
                 "x friction",
                 {"friction_ratio": round(ratio, 3), "uncertainty": round(error, 3)},

@@ -88,7 +88,7 @@ def robust_fit(
             excess = max(serial_excess(kept, run), scatter**2, 1.0)
         weighted = columns.T * (weights / excess)
         information = weighted @ columns + precision
-        step = np.linalg.solve(information, weighted @ offset)
+        step = np.asarray(np.linalg.solve(information, weighted @ offset), float)
         residual = offset - columns @ step
     covariance = np.linalg.inv(information)
     return Fit(

@@ -79,10 +79,16 @@ class Screening:
         if learned.turns_per_speed and piece.timing.has_fast_lane:
             faster = traits.speed_mismatch(piece.samples, layout, learned.turns_per_speed, scale)
             if faster:
-                return f"the rotor's angle advances {faster:+.0%} against {layout.speed_channel}: one of them is wrong"
+                return (
+                    f"the rotor's angle advances {faster:+.0%} against "
+                    f"{layout.speed_channel}: one of them is wrong"
+                )
         usual = learned.novelty.direct_residual
         if pattern and usual is not None and pattern.direct_residual > 0.05 + 4 * usual:
-            return f"a current or voltage signal has an offset worth {pattern.direct_residual * scale.current_a:.3g} A"
+            return (
+                "a current or voltage signal has an offset worth "
+                f"{pattern.direct_residual * scale.current_a:.3g} A"
+            )
         if short and pattern and shorts.voltage_only(short.size, pattern.negative_current):
             return shorts.VOLTAGE_SENSOR
         if short and short.follows_current:
@@ -99,9 +105,15 @@ class Screening:
             else 4
         )
         if abs(change.slip_rad) > _SLIP_RAD * leeway:
-            return f"the rotor's angle has slipped by {math.degrees(abs(change.slip_rad)):.0f} electrical degrees"
+            return (
+                "the rotor's angle has slipped by "
+                f"{math.degrees(abs(change.slip_rad)):.0f} electrical degrees"
+            )
         if abs(change.inductance_change) > _INDUCTANCE_CHANGE * leeway:
-            return f"the inductance reads {change.inductance_change:+.0%}: a current, voltage or speed scale is off"
+            return (
+                f"the inductance reads {change.inductance_change:+.0%}: "
+                "a current, voltage or speed scale is off"
+            )
         return None
 
     def _novelty(
@@ -109,7 +121,8 @@ class Screening:
     ) -> Evidence | None:
         if misfit:
             return novelty.anomaly(
-                f"the voltage strays {change.misfit:.0f} times as far from the motor's equations as it did",
+                f"the voltage strays {change.misfit:.0f} times as "
+                "far from the motor's equations as it did",
                 "a failing sensor or cable",
                 "a failing inverter",
                 "a loose encoder",

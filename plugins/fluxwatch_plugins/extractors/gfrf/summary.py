@@ -58,7 +58,10 @@ def _quantity(belief: Belief, name: str, unit_size: float | None, unit: str) -> 
 def not_assessable(learned: Learned, layout: Layout, timing: Timing) -> dict[str, str]:
     blind = {}
     if not learned.electrical.knows_resistance and learned.temperature_c is None:
-        reason = f"resistance and flux part only when load and speed vary, or with a temperature signal; {EXTEND}"
+        reason = (
+            "resistance and flux part only when load and speed "
+            f"vary, or with a temperature signal; {EXTEND}"
+        )
         blind = {OVERHEATING: reason, DEMAGNETIZATION: reason}
     if hidden := friction_hidden(learned):
         blind[POOR_LUBRICATION] = hidden
@@ -82,11 +85,20 @@ def short_hidden(learned: Learned, layout: Layout, timing: Timing) -> str | None
     if layout.current_frame == "magnitude":
         return "it needs phase currents and voltages, or dq values, not magnitudes"
     if not timing.has_fast_lane:
-        return f"it needs {MIN_FAST_RATE_HZ:.0f} samples a second or more, not {1 / timing.period_s:.3g}"
+        return (
+            f"it needs {MIN_FAST_RATE_HZ:.0f} samples a second "
+            f"or more, not {1 / timing.period_s:.3g}"
+        )
     if learned.turns_per_speed is None:
-        return "it needs theta, phase signals, erpm or the pole pairs, and several samples per electrical cycle"
+        return (
+            "it needs theta, phase signals, erpm or the pole pairs, "
+            "and several samples per electrical cycle"
+        )
     if learned.imbalance is None:
-        return f"it needs 14 electrical cycles a second or more, with several samples in each; {EXTEND}"
+        return (
+            "it needs 14 electrical cycles a second or more, "
+            f"with several samples in each; {EXTEND}"
+        )
     return None
 
 
@@ -99,7 +111,8 @@ def warnings(
         found.append(f"the motor ran for only {running_s:.1f} s; a minute makes a surer baseline")
     if learned.imbalance and learned.imbalance.natural > 0.01:
         found.append(
-            f"the phases are unbalanced by {learned.imbalance.natural:.1%} of the voltage; check the "
+            f"the phases are unbalanced by {learned.imbalance.natural:.1%} "
+            "of the voltage; check the "
             "sensors and the winding, since a short that is there now is learned as normal"
         )
     scatter = motor.noise.q * math.sqrt(motor.excess)

@@ -103,7 +103,10 @@ def sensor_problem(
                 return f"{name} {problem}"
     gain = abs(traits.sum_gain - complex(*baseline.sum_gain))
     if gain > 0.008 + 4 * (traits.sum_gain_error + baseline.sum_gain_spread):
-        return f"the three currents no longer sum to zero: a gain is off by {gain:.0%}, or current leaks to earth"
+        return (
+            "the three currents no longer sum to zero: a gain is "
+            f"off by {gain:.0%}, or current leaks to earth"
+        )
     offset_a = traits.sum_offset_a - baseline.sum_offset_a
     if abs(offset_a) > 0.05 * scale.current_a:
         return f"the three currents no longer sum to zero: an offset of {offset_a:.3g} A"

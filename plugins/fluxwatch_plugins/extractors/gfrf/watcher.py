@@ -282,7 +282,8 @@ class GfrfWatcher(Watcher):
         report.not_assessed.pop(OVERHEATING, None)
         report.checks[OVERHEATING] = 1.0
         report.evidence[OVERHEATING] = Evidence(
-            f"the winding is at {temperature_c:.0f} °C, above its limit of {self._max_temperature_c:.0f} °C",
+            f"the winding is at {temperature_c:.0f} °C, above its "
+            f"limit of {self._max_temperature_c:.0f} °C",
             100 * (PROVISIONAL_RATIO - 1),
             "% resistance",
             {"temperature": temperature_c},
@@ -293,7 +294,8 @@ class GfrfWatcher(Watcher):
             return ()
         return (
             "the thermal reference is provisional: until the resistance has been level under load "
-            f"for 30 minutes, only +{PROVISIONAL_RATIO - 1:.0%} or the temperature limit is overheating",
+            f"for 30 minutes, only +{PROVISIONAL_RATIO - 1:.0%} "
+            "or the temperature limit is overheating",
         )
 
     def images(self) -> Sequence[Image]:
