@@ -1,61 +1,44 @@
-"""CPU time and peak memory of reading and writing recordings: python benchmarks/recordings.py
+"""`agent diagnose` on a recording, beside `pandas.read_csv` alone on that file."""
 
-pandas.read_csv is timed beside the reader if pandas is installed.
-"""
-
-import subprocess
+import json
 import sys
-import tempfile
-import time
-from importlib.util import find_spec
-from pathlib import Path
 
-import numpy as np
+from drives import SERIAL, baseline_file, simulate
+from measure import AGENT, Row, usage_of
 
-from fluxwatch.api import Block, RecordingWriter
+from fluxwatch.api import RecordingWriter
 
-CHANNELS = ("i_a", "i_b", "i_c", "u_a", "u_b", "u_c", "speed", "theta")
-BLOCK_ROWS = 10_000
-READERS = {
-    "fluxwatch": ("from fluxwatch.api import Recording", "for _ in Recording(path): pass"),
-    "pandas": ("import pandas", "pandas.read_csv(path)"),
-}
-# A process of its own for each, so that its peak memory is its own.
-SCRIPT = """
-import re, sys, time
-{0}
-path, seconds = sys.argv[1], []
-for _ in range(3):
-    start = time.process_time()
-    {1}
-    seconds.append(time.process_time() - start)
-peak_kb = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-print(f"{{min(seconds):.3f}} s, {{peak_kb / 1024:.0f}} MB")
+READ_CSV = """
+import sys, time, pandas
+start = time.monotonic()
+pandas.read_csv(sys.argv[1])
+print(time.monotonic() - start)
 """
 
 
-def write(path: Path, rows: int) -> float:
-    random = np.random.default_rng(0)
-    channels = {name: random.normal(0, 50, BLOCK_ROWS).round(4) for name in CHANNELS}
-    start = time.process_time()
+def record(folder, minutes):
+    path, simulation = folder / f"{minutes}.csv", simulate(SERIAL)
     with RecordingWriter(path) as writer:
-        for first in range(0, rows, BLOCK_ROWS):
-            writer.write(Block("motor", (first + np.arange(BLOCK_ROWS)) / 10_000, channels))
-    return time.process_time() - start
+        for _ in range(minutes):
+            writer.write(simulation.advance(60))
+    return path
 
 
-def main() -> None:
-    for rows in (10_000, 500_000, 3_000_000):
-        for name in ("run.csv", "run.csv.gz"):
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, name)
-                results = [f"{rows:>9} rows, {name:10}: write {write(path, rows):.3f} s"]
-                for reader, code in READERS.items():
-                    if find_spec(reader):
-                        command = [sys.executable, "-c", SCRIPT.format(*code), path]
-                        results.append(f"{reader} {subprocess.check_output(command, text=True)}")
-                print(*map(str.strip, results), sep="; ", flush=True)
+def diagnose(folder, path):
+    used = usage_of(AGENT, "diagnose", path, "--baseline", baseline_file(folder, SERIAL), "--json")
+    assert json.loads(used.output)["assessed"], used.output
+    return used, f"{used.wall_s:.2f} s, {used.cpu_s:.2f} s of CPU, {used.peak_mb:.0f} MB"
 
 
-if __name__ == "__main__":
-    main()
+def rows(folder):
+    for minutes in (6, 60):
+        path = record(folder, minutes)
+        ours, text = diagnose(folder, path)
+        peer = usage_of(sys.executable, "-c", READ_CSV, path)
+        read_s = float(peer.output)
+        yield Row(
+            f"`agent diagnose`, {minutes} minutes at 2 kHz, {path.stat().st_size / 1e6:.0f} MB",
+            text,
+            f"{read_s:.2f} s without its start, {peer.peak_mb:.0f} MB",
+            f"{ours.wall_s / read_s:.1f}x the time",
+        )

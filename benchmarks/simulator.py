@@ -1,28 +1,54 @@
-"""The simulator's speed, in seconds of signal per CPU second: python benchmarks/simulator.py"""
+"""The simulator beside motulator: the same motor and control period, under speed control."""
 
-import time
+from dataclasses import replace
 
-from fluxwatch_sim import PRESETS, Scenario, Simulation, Telemetry, short_adding
+import motulator.drive.control.sm as control
+from drives import DRIVE, STEP_S
+from measure import Row, cpu_seconds
+from motulator.drive import model
+from motulator.drive.utils import SynchronousMachinePars
 
-DEMO, SERVO = PRESETS["demo"], PRESETS["low-voltage-servo"]
-CASES = [
-    ("dq at 2 kHz", Scenario(DEMO), 10.0),
-    ("dq at 2 kHz, 50 ms blocks", Scenario(DEMO), 0.05),
-    ("dq at 2 kHz, with a short", Scenario(DEMO, faults=(short_adding(DEMO, 0.1),)), 10.0),
-    ("dq at 2 kHz", Scenario(SERVO), 10.0),
-    ("averaged dq at 10 Hz", Scenario(SERVO, telemetry=Telemetry(10, averaged=True)), 10.0),
-    ("abc at 20 kHz", Scenario(SERVO, telemetry=Telemetry(20000, "abc", voltage="measured")), 1.0),
-]
-SECONDS = 600
+from fluxwatch_sim import Scenario, Simulation, Telemetry
 
-for label in ("first simulation, loading or compiling the kernel", "each further one"):
-    start = time.process_time()
-    Simulation(Scenario())
-    print(f"{label}: {time.process_time() - start:.3f} s")
-for label, scenario, block_s in CASES:
-    simulation = Simulation(scenario)
-    start = time.process_time()
-    for _ in range(round(SECONDS / block_s)):
-        simulation.advance(block_s)
-    pace = SECONDS / (time.process_time() - start)
-    print(f"control at {simulation.control_rate_hz / 1000:g} kHz, {label}: {pace:.0f}x real time")
+CONTROL_HZ = 4000.0
+OURS_S, PEER_S = 300, 1
+
+
+def motulator_pace(drive):
+    motor = drive.motor
+    parameters = SynchronousMachinePars(
+        motor.pole_pairs,
+        motor.resistance_ohm,
+        motor.inductance_d_h,
+        motor.inductance_q_h,
+        motor.flux_wb,
+    )
+    plant = model.Drive(
+        model.VoltageSourceConverter(drive.inverter.supply_v),
+        model.SynchronousMachine(parameters),
+        model.StiffMechanicalSystem(
+            motor.inertia_kgm2, motor.viscous_nms, lambda t: drive.full_load_nm / 2 + 0 * t
+        ),
+    )
+    top_speed = motor.pole_pairs * drive.top_speed_rad_s
+    limits = control.CurrentReferenceCfg(parameters, 1.5 * motor.rated_current_a, nom_w_m=top_speed)
+    controller = control.CurrentVectorControl(
+        parameters, limits, T_s=1 / CONTROL_HZ, J=motor.inertia_kgm2, sensorless=False
+    )
+    controller.ref.w_m = lambda t: 0.8 * top_speed * t / PEER_S
+    return PEER_S / cpu_seconds(lambda: model.Simulation(plant, controller).simulate(PEER_S))
+
+
+def our_pace(drive, block_s):
+    simulation = Simulation(Scenario(drive, telemetry=Telemetry(CONTROL_HZ)))
+    assert simulation.control_rate_hz == CONTROL_HZ
+    return block_s / cpu_seconds(lambda: simulation.advance(block_s), round(OURS_S / block_s))
+
+
+def rows(_folder):
+    drive = replace(DRIVE, controller=replace(DRIVE.controller, rate_hz=CONTROL_HZ))
+    peer = motulator_pace(drive)
+    for block_s in (STEP_S, 10):
+        ours = our_pace(drive, block_s)
+        paces = f"{ours:.0f}x real time", f"{peer:.2f}x real time"
+        yield Row(f"Simulator at 4 kHz, in blocks of {block_s:g} s", *paces, f"{ours / peer:.0f}x")

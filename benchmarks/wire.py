@@ -1,129 +1,69 @@
-"""CPU time of the serial and mqtt sources, each beside its plain peer: `python benchmarks/wire.py`.
-
-The drives are other processes, so only the reading thread's time counts.
-"""
+"""A drive on a serial port: decoding alone, and the whole agent."""
 
 import itertools
-import multiprocessing
-import os
 import sys
-import tempfile
 import threading
 import time
-import tty
-from pathlib import Path
 
 import serial
+from drives import SERIAL, STEP_S, baseline_file, bursts, serial_port
+from measure import Agent, Row, cpu_seconds, usage_of
+from plain import read_rows
 
-from fluxwatch.api import Block, BrokerSettings, Context, encode_frame, make_client
+from fluxwatch.api import Block, Context
 from fluxwatch.registry import Registry
-from fluxwatch_sim import Scenario, Simulation, Telemetry
-from fluxwatch_sim.wire.formats import Encoder, Format
+from fluxwatch_sim.wire.formats import Format
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from mosquitto import Broker
-
-STEP_S = 0.05
-SERIAL_RATE_HZ = 2000.0
-FLEET, FLEET_RATE_HZ, FLEET_S = 100, 10_000.0, 10
+DECODED_S = {Format.FRAME: 200, Format.TEXT: 50, Format.TELEPLOT: 20}
+SETTLE_S, MEASURED_S = 2, 6
+IMPORTS = "import numpy, onnxruntime, paho.mqtt.client, serial"
 
 
-def simulated(rate_hz):
-    return Simulation(Scenario(telemetry=Telemetry(rate_hz, temperature=True), seed=11))
+def readline_seconds_per_sample(samples=6000):
+    with serial_port(bursts(SERIAL, 4, Format.TEXT)) as (path, start), serial.Serial(path) as port:
+        start()
+        return cpu_seconds(lambda: list(itertools.islice(read_rows(port), samples))) / samples
 
 
-def bursts(format, seconds):
-    simulation, encoder = simulated(SERIAL_RATE_HZ), Encoder(format, SERIAL_RATE_HZ)
-    steps = range(round(seconds / STEP_S))
-    return [b"".join(encoder.encode(simulation.advance(STEP_S))) for _ in steps]
+def source_seconds_per_sample(format, seconds):
+    with serial_port(bursts(SERIAL, seconds, format)) as (path, start):
+        source = Registry.installed().create("source", {"type": "serial", "port": path}, Context())
+        start()
+        blocks = (item for item in source.read(threading.Event()) if isinstance(item, Block))
+        wanted = (seconds - 1) * SERIAL.rate_hz - len(next(blocks))
+        count, started = 0, time.process_time()
+        while count < wanted:
+            count += len(next(blocks))
+        return (time.process_time() - started) / count
 
 
-def write_port(master, data, pause_s):
-    time.sleep(1)  # the reader discards what comes before it has opened the port
-    started = time.monotonic()
-    for number, burst in enumerate(data):
-        time.sleep(max(started + number * pause_s - time.monotonic(), 0))
-        os.write(master, burst)
-
-
-def port_with(data, pause_s=0.0):
-    master, slave = os.openpty()
-    tty.setraw(slave)
-    multiprocessing.Process(target=write_port, args=(master, data, pause_s), daemon=True).start()
-    return os.ttyname(slave)
-
-
-def seconds_per_sample(table, samples, context=None):
-    source = Registry.installed().create("source", table, context or Context())
-    blocks = (item for item in source.read(threading.Event()) if isinstance(item, Block))
-    next(blocks)
-    started, count = time.thread_time(), 0
-    while count < samples:
-        count += len(next(blocks))
-    return (time.thread_time() - started) / count
-
-
-def readline_seconds_per_sample(samples=8000):
-    with serial.Serial(port_with(bursts(Format.TEXT, 5))) as port:
-        port.readline()
-        started = time.thread_time()
-        lines = (line for line in iter(port.readline, b"") if not line.startswith(b"t"))
-        for line in itertools.islice(lines, samples):
-            [float(field) for field in line.split(b",")]
-        return (time.thread_time() - started) / samples
-
-
-def serial_formats():
-    peer = readline_seconds_per_sample()
-    print(f"readline and float: {peer * 1e6:.0f} us a sample")
-    for format, seconds in ((Format.FRAME, 200), (Format.TEXT, 50), (Format.TELEPLOT, 20)):
-        costs = []
-        for data, pause_s in ((bursts(format, seconds), 0.0), (bursts(format, 6), STEP_S)):
-            samples = (len(data) * STEP_S - 1) * SERIAL_RATE_HZ
-            table = {"type": "serial", "port": port_with(data, pause_s)}
-            costs.append(seconds_per_sample(table, samples))
-        print(
-            f"{format}: {costs[0] * 1e6:.2f} us a sample, {peer / costs[0]:.0f}x; "
-            f"live at 2 kHz {costs[1] * SERIAL_RATE_HZ:.1%} of a core"
+def one_motor(folder, format, peer):
+    baseline, data = (
+        baseline_file(folder, SERIAL),
+        bursts(SERIAL, SETTLE_S + MEASURED_S + 1, format),
+    )
+    with (
+        serial_port(data, STEP_S) as (path, start),
+        Agent(folder, "--source", "serial", "--port", path, "--baseline", baseline) as agent,
+    ):
+        start()
+        time.sleep(SETTLE_S)
+        share = agent.share_of_a_core(MEASURED_S)
+        assert agent.overview().motors[0].state == "healthy"
+        return Row(
+            f"One motor at 2 kHz on serial, {format}",
+            f"{share:.1%} of a core, {agent.peak_mb:.0f} MB, ready in {agent.ready_s:.2f} s",
+            f"{peer.peak_mb:.0f} MB, {peer.wall_s:.2f} s",
+            f"{agent.peak_mb / peer.peak_mb:.1f}x the memory",
         )
 
 
-def publish_fleet(broker):
-    client = make_client(broker, "fleet")
-    client.reconnect()
-    channels = simulated(FLEET_RATE_HZ).advance(STEP_S).channels
-    started = time.monotonic()
-    for step in itertools.count():
-        frame = encode_frame(channels, round(step * STEP_S * FLEET_RATE_HZ), FLEET_RATE_HZ)
-        for motor in range(FLEET):
-            time.sleep(max(started + (step + motor / FLEET) * STEP_S - time.monotonic(), 0))
-            client.publish(broker.motor_topic(str(motor), "telemetry"), frame)
-        client.loop(0)
-
-
-def bare_subscriber_share(broker):
-    client, sizes = make_client(broker, "bare"), []
-    client.on_connect = lambda *_: client.subscribe(broker.motor_topic("+", "telemetry"))
-    client.on_message = lambda _client, _data, message: sizes.append(len(message.payload))
-    client.reconnect()
-    started = time.thread_time()
-    while len(sizes) < FLEET * FLEET_S / STEP_S:
-        client.loop()
-    client.disconnect()
-    return (time.thread_time() - started) / FLEET_S
-
-
-def mqtt_fleet():
-    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as mosquitto:
-        broker = BrokerSettings(url=mosquitto.url)
-        fleet = multiprocessing.Process(target=publish_fleet, args=(broker,), daemon=True)
-        fleet.start()
-        peer, rate_hz = bare_subscriber_share(broker), FLEET * FLEET_RATE_HZ
-        cost = seconds_per_sample({"type": "mqtt"}, rate_hz * FLEET_S, Context("bench", broker))
-        fleet.terminate()
-    print(f"100 motors at 10 kHz: {cost * rate_hz:.1%} of a core; a bare subscriber {peer:.1%}")
-
-
-if __name__ == "__main__":
-    serial_formats()
-    mqtt_fleet()
+def rows(folder):
+    peer = readline_seconds_per_sample()
+    for format, seconds in DECODED_S.items():
+        ours = source_seconds_per_sample(format, seconds)
+        times = (f"{each * 1e6:.3g} µs a sample" for each in (ours, peer))
+        yield Row(f"Serial decoding, {format}", *times, f"{peer / ours:.0f}x")
+    imports = usage_of("env", "ORT_DISABLE_TELEMETRY=1", sys.executable, "-c", IMPORTS, repeats=3)
+    for format in DECODED_S:
+        yield one_motor(folder, format, imports)
