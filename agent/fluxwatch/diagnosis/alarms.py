@@ -12,7 +12,6 @@ from fluxwatch.diagnosis.trend import Trend
 from fluxwatch.lane import ANOMALY, Evidence, Window
 
 RAISE_SCORE = 0.9
-URGENT_SCORE = 0.99
 CLEAR_SCORE = 0.1
 LEVEL_HYSTERESIS = 0.85
 """A severity is back below a level at this fraction of it."""
@@ -69,7 +68,7 @@ class Alarms:
         faulty = score >= RAISE_SCORE
         streak.faulty_s = streak.faulty_s + window.hop_s if faulty else 0.0
         streak.faulty_windows = streak.faulty_windows + 1 if faulty else 0
-        urgent = window.urgent and score >= URGENT_SCORE
+        urgent = window.urgent and faulty
         streak.urgent_windows = streak.urgent_windows + 1 if urgent else 0
         streak.healthy_s = streak.healthy_s + window.hop_s if score <= CLEAR_SCORE else 0.0
 

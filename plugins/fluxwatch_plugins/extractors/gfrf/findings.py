@@ -85,7 +85,7 @@ class Report:
             resistance_error / MAX_RESISTANCE_ERROR,
             resistance_error,
             Evidence(
-                f"resistance {rise:+.0%}, about {abs(kelvin):.0f} K "
+                f"resistance {rise:+z.0%}, about {abs(kelvin):.0f} K "
                 f"{'above' if rise >= 0 else 'below'} the baseline",
                 round(100 * (resistance / heat.warm_up - 1), 2),
                 "% resistance",
@@ -103,8 +103,8 @@ class Report:
             loss_error / _MAX_FLUX_ERROR,
             loss_error,
             Evidence(
-                f"flux {flux - 1:+.1%}, where heat explains down to {hot_flux - 1:+.1%}",
-                round(100 * loss, 2),
+                f"flux {flux - 1:+z.1%}, where heat explains down to {hot_flux - 1:+z.1%}",
+                round(100 * max(loss, 0.0), 2),
                 "% flux",
                 {"flux_ratio": round(flux, 4), "uncertainty": round(loss_error, 4)},
             ),
@@ -124,7 +124,7 @@ class Report:
             error / _MAX_FRICTION_ERROR,
             error,
             Evidence(
-                f"viscous friction x{ratio:.1f}, {extra_torque_share:+.1%} "
+                f"viscous friction x{ratio:.1f}, {extra_torque_share:+z.1%} "
                 "of the top torque at top speed",
                 round(ratio, 2),
                 "x friction",

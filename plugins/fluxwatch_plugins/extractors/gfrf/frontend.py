@@ -49,6 +49,7 @@ PHASORS = np.dtype(
         ("t", float),
         ("speed", float),
         ("swing", float),  # about the rms of the current's slow change within the window
+        ("chirp", float),  # how far the electrical frequency strays within the window, in cycles
         # Each at the orders 0, -2, +2 and -1.
         ("current", complex, 4),
         ("voltage", complex, 4),
@@ -277,6 +278,7 @@ class FrontEnd:
         phasors["t"], phasors["speed"] = windows[:, 0, -1].real, means[:, 0].imag
         phasors["current"][:, 0], phasors["current"][:, 1:] = means[:, 2], sums[:, 0]
         phasors["voltage"][:, 0], phasors["voltage"][:, 1:] = means[:, 3], sums[:, 1]
+        phasors["chirp"] = np.abs(parabola[2::3, 0]) * (1.2 / math.pi)
         bends = np.abs(parabola[::3, :2]) ** 2 @ _PARABOLA_VARIANCES
         phasors["swing"] = np.sqrt(bends + 4 * np.abs(sums[:, 0, 2]) ** 2)
         phasors["current_slope"] = -sums[:, 3]

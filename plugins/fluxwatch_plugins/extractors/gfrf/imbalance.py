@@ -22,6 +22,9 @@ from fluxwatch_plugins.extractors.gfrf.regression import robust_weights
 _MIN_CYCLES = 2.2
 """Of the negative sequence against the fundamental, in one window."""
 _HARMONICS = 6.0 * np.array([k for k in range(-10, 11) if k])
+_EMF_HARMONICS = 0.025 * (6 / np.abs(_HARMONICS)) ** 2.5
+_LEAST_DEAD_TIME = 0.03
+"""A measured voltage holds the dead time's harmonics too, though the fit finds none."""
 _ORDERS = np.array([-2.0, 2.0])
 _SENSOR_DRIFT = 0.0005
 """The negative-sequence current that ageing and warming sensors may add, per unit of current."""
@@ -106,10 +109,12 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
     distance = np.abs(
         (cycles_per_order[:, None] * (_HARMONICS + 2) + samples / 2) % samples - samples / 2
     )
-    harmonic = (
-        abs(known["dead_time"]) + 0.05 * np.abs(w[:, None]) * (np.abs(_HARMONICS) < 7)
-    ) / np.abs(_HARMONICS + 1)
-    folded = ((harmonic / (1 + distance**4)) ** 2).sum(axis=1)
+    # While the speed changes, a harmonic sweeps through its neighbourhood.
+    sweep = phasors["chirp"][:, None] * np.abs(_HARMONICS + 2)
+    dead_time = max(abs(known["dead_time"]), _LEAST_DEAD_TIME)
+    harmonic = dead_time / np.abs(_HARMONICS + 1) + _EMF_HARMONICS * np.abs(w[:, None])
+    reach = 1 / (1 + np.maximum(distance - sweep, 0) ** 4)
+    folded = ((harmonic * reach) ** 2 / (1 + sweep)).sum(axis=1)
     cycles = 2 * np.abs(cycles_per_order)
     # Dead time scatters over all orders where the current is small or reverses, and saturation
     # does where it changes within few cycles.
@@ -195,7 +200,7 @@ def _noise_law(power: FloatArray, size: FloatArray, doubt: FloatArray) -> tuple[
     best = (math.inf, 0.0, 0.0)
     for share in (0.1, 0.3, 0.5, 0.7, 0.9):
         shape = (1 - share) + share * size / size.mean()
-        # The power is exponentially distributed; an upper quantile resists outliers and keeps tails.
+        # The power is exponential; an upper quantile resists outliers and keeps the tails.
         level = max(float(np.quantile(power / shape, 0.8)) / math.log(5), 1e-10)
         variance = level * shape + doubt
         cost = float(np.sum(np.log(variance) + np.minimum(power / variance, 6)))

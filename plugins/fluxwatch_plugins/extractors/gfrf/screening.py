@@ -97,6 +97,8 @@ class Screening:
             )
         if change is None or shorted or misfit or learned.electrical.alignment.reference != "angle":
             return None
+        known = learned.electrical.belief
+        sure_of_inductance = known.error("lq") < 0.03 * abs(known.values["lq"])
         # A baseline from few operating points hardly knows where the d axis lies.
         leeway = (
             1
@@ -109,7 +111,11 @@ class Screening:
                 "the rotor's angle has slipped by "
                 f"{math.degrees(abs(change.slip_rad)):.0f} electrical degrees"
             )
-        if abs(change.inductance_change) > _INDUCTANCE_CHANGE * leeway:
+        if (
+            sure_of_inductance
+            and leeway == 1
+            and abs(change.inductance_change) > _INDUCTANCE_CHANGE
+        ):
             return (
                 f"the inductance reads {change.inductance_change:+.0%}: "
                 "a current, voltage or speed scale is off"

@@ -21,7 +21,7 @@ _LAGGING_MAGNETS = 0.04
 _MAGNET_HEATING_S, _MAGNET_COOLING_S = 120.0, 2400.0
 _GREASE_COOLING_S, _GREASE_WARMING_S = 600.0, 1200.0
 _COLD_GREASE_FRICTION = 3.5
-_WARM_RATIO, _COLD_RATIO = 0.98, 0.92
+_WARM_RATIO, _STAYED_WARM_RATIO, _COLD_RATIO = 0.98, 0.95, 0.92
 _LEVEL_BUCKET_S, _LEVEL_BUCKETS, _LEVEL_SPREAD = 300.0, 6, 0.02
 
 
@@ -68,10 +68,10 @@ class Heat(msgspec.Struct):
         hot, cold = resistance - error, resistance + error
         magnet_s = _MAGNET_HEATING_S if hot > self.magnets else _MAGNET_COOLING_S
         self.magnets += (hot - self.magnets) * -math.expm1(-seconds / magnet_s)
-        self.chill, self.unseen_chill = (
-            max(self.chill - self.unseen_chill * (hot > _COLD_RATIO), 0.0),
-            0.0,
-        )
+        if resistance - 2 * error > _STAYED_WARM_RATIO * self.working_resistance and error < 0.03:
+            self.chill, self.unseen_chill = max(self.chill - self.unseen_chill, 0.0), 0.0
+        elif cold < _WARM_RATIO * self.working_resistance:
+            self.unseen_chill = 0.0
         chill = (_WARM_RATIO - cold / self.working_resistance) / (_WARM_RATIO - _COLD_RATIO)
         self.chill = max(self.chill, min(chill, 1.0))
 
