@@ -18,6 +18,7 @@ from fluxwatch.testing import (
     check_source,
     make_plugin,
 )
+from fluxwatch.testing.sinks import sample_statuses
 from fluxwatch_plugins.extractors.vae.signals import SIGNALS_CONTRACT
 from fluxwatch_plugins.onnx_model import CARD_KEY, ModelCard
 from fluxwatch_sim import DUTIES, PRESETS, Duty, Scenario, Simulation, Telemetry
@@ -174,3 +175,13 @@ def test_mqtt_sink(broker):
     sent = [event.id for event in check_sink(sink, close_s=PATIENCE_S) if isinstance(event, Alert)]
     wait_until(lambda: len(alerts.messages) >= len(sent))
     assert [alert["id"] for alert in alerts.json()] == sent
+
+
+def test_log_lines_say_when_a_fault_comes_into_view_but_do_not_flicker(capfd):
+    sink = make_plugin("sink", {"type": "terminal", "view": "lines"})
+    healthy = next(status for status in sample_statuses() if status.state == "healthy")
+    clear_view = msgspec.structs.replace(healthy, not_assessed={})
+    for status in (healthy, healthy, clear_view, healthy, clear_view):
+        sink.update(status)
+    lines = [line.partition("pump: ")[2] for line in capfd.readouterr().out.splitlines()]
+    assert lines == ["state healthy (not assessed: inter_turn_short)", "state healthy"]

@@ -25,7 +25,7 @@ def check_sink(sink: Sink, *, timeout_s: float = 30.0, close_s: float = 3.0) -> 
     `close_s` is generous, for busy machines: a sink should close within a second.
     """
     require(isinstance(sink, Sink), "a sink must subclass Sink")
-    events, statuses = _events(), _statuses()
+    events, statuses = sample_events(), sample_statuses()
     with trial("closing, as after a failed open"):
         sink.close()
     for name, batch in (("delivering", events), ("delivering after reopening", events[-1:])):
@@ -64,7 +64,7 @@ def _deliver(sink: Sink, event: Event, timeout_s: float) -> None:
     confirmation.result()
 
 
-def _events() -> list[Event]:
+def sample_events() -> list[Event]:
     now = datetime.now(UTC)
     raised = Alert(
         id="",
@@ -103,7 +103,7 @@ def _events() -> list[Event]:
     return [replace(event, id=str(uuid4())) for event in events]
 
 
-def _statuses() -> list[Status]:
+def sample_statuses() -> list[Status]:
     now = datetime.now(UTC)
     unknown = Status(
         motor="pump",

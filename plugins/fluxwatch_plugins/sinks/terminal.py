@@ -34,6 +34,8 @@ class Lines(Sink):
 
     def __init__(self) -> None:
         self._states: dict[str, str] = {}
+        self._unassessed: dict[str, set[str]] = {}
+        """The faults that each motor's last line called not assessed."""
 
     def send(self, event: Event) -> None:
         if isinstance(event, Alert):
@@ -43,12 +45,16 @@ class Lines(Sink):
     def update(self, status: Status) -> None:
         state = " ".join([status.state, ", ".join(status.faults)]).strip()
         starting = status.motor not in self._states and status.state == "unknown"
-        if self._states.get(status.motor) != state and not starting:
+        # Only a gain is news: faults drop in and out of view with every change of load.
+        sees_more = status.not_assessed.keys() < self._unassessed.get(status.motor, set())
+        if (self._states.get(status.motor) != state or sees_more) and not starting:
             self._states[status.motor] = state
+            self._unassessed[status.motor] = set()
             if status.state == "unknown":
                 state += f" ({'; '.join(dict.fromkeys(status.not_assessed.values()))})"
             elif status.assessed and status.not_assessed:
                 state += f" (not assessed: {', '.join(status.not_assessed)})"
+                self._unassessed[status.motor] = set(status.not_assessed)
             _print(log_line("INFO", f"{status.motor}: state {state}"))
 
 
