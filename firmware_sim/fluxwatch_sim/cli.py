@@ -36,6 +36,14 @@ def _flag(panel: str, name: str, help: str) -> Any:
     return typer.Option(name, help=help, rich_help_panel=panel)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"fluxwatch {version('fluxwatch')}")
+        raise typer.Exit
+
+
 @app.command(epilog="Example: firmware-sim --pty /tmp/drive --fault overheating")
 def firmware_sim(
     pty: Annotated[Path | None, _option("Output", "LINK", "Appear as a serial port here.")] = None,
@@ -88,6 +96,10 @@ def firmware_sim(
     outage: Annotated[
         float, _option("Link", "S", "How long each of these three lasts.", min=0, max=600)
     ] = 2.0,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
 ) -> None:
     """Stand in for a motor drive: on a serial port, at an MQTT broker, or as a recording."""
     from fluxwatch.api import BrokerSettings, InputError, RecordingWriter, parse_settings
