@@ -73,7 +73,7 @@ class Residuals:
     orders_apart: NDArray[np.bool_]
     """It holds so many cycles that neighbouring orders do not leak into each other."""
     usable: NDArray[np.bool_]
-    direction: FloatArray
+    speed: FloatArray
 
 
 READING = np.dtype(list(Reading.__annotations__.items()))
@@ -150,7 +150,7 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         resolved,
         cycles > 2.5 * _MIN_CYCLES,
         usable,
-        np.sign(w),
+        w,
     )
 
 
@@ -251,7 +251,7 @@ class ImbalanceReader:
         folded = found.folded + mirror * one_axis
         readings["error"] = np.sqrt(noise + found.doubt) * gain
         readings["bias"] = np.sqrt(np.abs(unknown) + drift**2 + folded) * gain
-        readings["gain_pattern"], readings["direction"] = columns[:, 0] * to_short, found.direction
+        readings["gain_pattern"], readings["speed"] = columns[:, 0] * to_short, found.speed
         return readings
 
 
@@ -282,7 +282,7 @@ def pool(readings: Records, coherent: bool) -> Imbalance | None:
         return Imbalance(
             math.sqrt(max(power - healthy, 0)), math.sqrt(healthy / 4 + noise + bias**2)
         )
-    direction = float(np.sign(weights @ readings["direction"]))
+    direction = float(np.sign(weights @ readings["speed"]))
     # The loop's inductance turns the admittance one way or the other, with the direction.
     mean = complex(weights @ short)
     as_short = float(weights @ np.abs(short - mean) ** 2)

@@ -1,6 +1,7 @@
 """The fast lane: looks for a short in every 80 ms, and pools those looks for the slow lane."""
 
 import cmath
+import math
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from fluxwatch.api import INTER_TURN_SHORT, Evidence, Window
 from fluxwatch_plugins.extractors.gfrf import image, imbalance, traits
 from fluxwatch_plugins.extractors.gfrf.findings import GfrfWindow
 from fluxwatch_plugins.extractors.gfrf.frontend import PHASORS, FrontEnd, Records
-from fluxwatch_plugins.extractors.gfrf.glances import Reading, glance
+from fluxwatch_plugins.extractors.gfrf.glances import Glances, Reading
 from fluxwatch_plugins.extractors.gfrf.imbalance import READING, Imbalance
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 
@@ -45,7 +46,7 @@ class ShortLane:
         self._readings: list[Records] = []
         self._phasors: list[Records] = []
         self._pooled = np.empty(0, READING)
-        self._last: Reading | None = None
+        self._glances = Glances(coherent=baseline.coherent)
         self.disturbed: str | None = None
         """Set by the slow lane while something else upsets the signals."""
 
@@ -66,7 +67,7 @@ class ShortLane:
             self._learned.electrical.alignment.scale.current_a,
         )
         rows = list(map(Reading._make, readings.tolist()))
-        shorts, errors = zip(*(self._glance(row, hop_s) for row in rows), strict=True)
+        shorts, errors = zip(*(self._glances.add(row, hop_s) for row in rows), strict=True)
         images = image.draw_fast(np.abs(shorts), np.array(errors))
         windows: list[Window] = []
         for index, (row, short, error) in enumerate(zip(rows, shorts, errors, strict=True)):
@@ -78,7 +79,7 @@ class ShortLane:
             elif not blind and error > MAX_ERROR:
                 blind = TOO_NOISY
             if clear:
-                phase = phase_name(cmath.phase(short), row.direction, front)
+                phase = phase_name(cmath.phase(short), math.copysign(1, row.speed), front)
                 found[INTER_TURN_SHORT] = evidence(size, current_a, phase)
             window = GfrfWindow(
                 row.t,
@@ -94,11 +95,6 @@ class ShortLane:
             )
             windows.append(window)
         return windows
-
-    def _glance(self, now: Reading, hop_s: float) -> tuple[complex, float]:
-        last, self._last = self._last, now
-        follows = last and self._coherent and last.usable and now.t - last.t < 1.5 * hop_s
-        return glance(now, last if follows else None)
 
     def _other_cause(
         self, phasor: Records, front: FrontEnd, size: float, *, clear: bool
