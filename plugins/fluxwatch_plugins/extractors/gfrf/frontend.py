@@ -126,7 +126,15 @@ class FrontEnd:
 
     def feed(self, block: Block) -> tuple[list[Slice], Records]:
         """The slices and the fast windows that these samples complete."""
+        slices: list[Slice] = []
         if block.gap:
+            # The motor may come out of a long gap much colder, so no slice spans one.
+            if (
+                self._bins
+                and self.timing
+                and block.t[0] - self._bins[-1]["t"][-1] > 10 * self.timing.slice_s
+            ):
+                slices = self.flush()
             self._restart()
             self._unpaced = []
         keep_from = block.t[0] - 2 * (self.timing.slice_s if self.timing else math.inf)
@@ -134,7 +142,6 @@ class FrontEnd:
         while self._recent and self._recent[0].t[-1] < keep_from:
             self._recent.popleft()
         self._recent.append(block)
-        slices: list[Slice] = []
         if not self._paced:
             self._unpaced.append(block)
             if sum(map(len, self._unpaced)) < _RATE_SAMPLES:

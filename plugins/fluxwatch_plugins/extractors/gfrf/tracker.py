@@ -43,6 +43,8 @@ class Tracker:
         self._latest, self._deadband = self._coefficients, Deadband(motor.jitter)
         self._sizes = np.abs(self._coefficients[:2]).clip(1e-4)
         self._size_errors = np.sqrt(covariance.diagonal()[:2]) / self._coefficients[:2].clip(1e-4)
+        # Whatever the fit's doubts, the back-EMF is most of the voltage.
+        self._size_errors[FLUX] = min(self._size_errors[FLUX], 0.06)
         drift = electrical.drift(motor)
         # Faults get coefficients of their own, since the baseline's errors share their columns.
         self._voltages = RollingFit(
