@@ -69,7 +69,7 @@ def train(
         typer.Option(metavar="N", min=11, help="Simulated motors: 2400, or 40 with --data."),
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="30, or 12 with --data.")
+        int | None, typer.Option(metavar="N", min=1, help="30, or 10 with --data.")
     ] = None,
 ) -> None:
     """Teach the shipped model your faults, or without --data rebuild it from simulated motors.
@@ -107,7 +107,7 @@ def augment(
         "generated.npz"
     ),
     seed: Seed = 0,
-    iterations: Iterations = 600,
+    iterations: Iterations = 400,
 ) -> None:
     """Generate windows of scarce faults with the VAE-WGAN, for `trainer train --augmented`."""
     _check_writable(out, ".npz")
@@ -136,7 +136,7 @@ def compare(
         Path | None, typer.Option(metavar="DIR", help=f"{_DATA_HELP} By default, simulated ones.")
     ] = None,
     seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Splits to average over.")] = 5,
-    iterations: Iterations = 600,
+    iterations: Iterations = 400,
 ) -> None:
     """Compare the remedies for a fault with few examples. It writes no model."""
     from fluxwatch_trainer.plant import comparison, tuning

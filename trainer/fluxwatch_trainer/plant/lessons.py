@@ -68,6 +68,7 @@ class Lessons:
         self._common = Examples.joined(
             self._labelled(self._healthy),
             self._simulated(self._replay),
+            self._rescaled(replay, rng),
             self._simulated(as_seen_by(healthy, replay, rng)),
             *(self._blinded(sign, rng) for sign in signs if sign.new),
         )
@@ -126,6 +127,17 @@ class Lessons:
             if sign.new:
                 # Where built-in faults look like the new one, either answer is right.
                 examples.weights[_mask(mimics(sign, windows)), sign.column] = 0
+        return examples
+
+    def _rescaled(self, replay: Windows, rng: np.random.Generator) -> Examples:
+        """Simulated windows with their changes scaled, to hold the teacher's scores between them."""
+        findings = rng.choice(replay.findings, _MOST)
+        usual = np.array(Findings())[VALUES]
+        changes = (findings[:, VALUES] - usual) * rng.lognormal(0, 0.5, (_MOST, len(VALUES)))
+        findings[:, VALUES] = usual + changes
+        findings[:, ERRORS[-1]] *= rng.lognormal(0, 0.7, _MOST)
+        examples = self._taught(images_of(findings))
+        examples.weights[:, _BUILT_IN:] = 0
         return examples
 
     def _blinded(self, sign: Signs, rng: np.random.Generator) -> Examples:

@@ -21,7 +21,7 @@ from fluxwatch_trainer.plant.signs import Signs
 from fluxwatch_trainer.plant.windows import Plant, load_plant
 from fluxwatch_trainer.shipped import Recipe, built_in_results, training_windows
 
-DEFAULTS = Recipe(motors=40, epochs=12)
+DEFAULTS = Recipe(motors=40, epochs=10)
 _HELD_OUT_EVERY = 4
 _UNLIKELY_LOGIT = -4.0
 
@@ -133,5 +133,5 @@ def tune(
     checkpoints: Path | None = None,
     description: str | None = None,
 ) -> Json:
-    schedule = Schedule(recipe.epochs, recipe.seed, learning_rate=2e-3, batch=128)
+    schedule = Schedule(recipe.epochs, recipe.seed, learning_rate=1e-3, batch=128)
     return fit(network, examples, schedule, checked, checkpoints, description)
