@@ -18,6 +18,7 @@ from fluxwatch_plugins.extractors.gfrf.summary import not_assessable, quantities
 from fluxwatch_plugins.extractors.gfrf.thermal import winding_temperature
 
 _STILL_RAD_S = 0.5
+_ABSURD = 20.0
 _MAX_SLICES = 1800
 """Past this, every other slice is let go, so that a recording of any length fits in memory."""
 
@@ -119,9 +120,10 @@ class GfrfLearner(Learner):
         timing = Counter(kept.timing for kept in self._kept).most_common(1)[0][0]
         kept = [each for each in self._kept if each.timing == timing]
         turns = self._votes.most_common(1)[0][0] if self._votes else front.turns_per_speed
-        bins = _joined(kept, timing)
-        rows = Rows(bins, timing)
+        bins = np.concatenate([each.bins for each in kept])
         start = Alignment(_reference(front.layout), _scale(bins, turns))
+        bins = _believable(bins, start.scale, timing)
+        rows = Rows(bins, timing)
         motor, found = fit_electrical(
             bins, rows, start, old.electrical if old else None, self._facts.warm
         )
@@ -172,9 +174,14 @@ class GfrfLearner(Learner):
         return imbalance.fit_imbalance(found, self._shows_rotation(layout), timing, old)
 
 
-def _joined(kept: list[_Kept], timing: Timing) -> Records:
-    """All bins, with a gap wherever a slice was left out."""
-    bins = np.concatenate([each.bins for each in kept])
+def _believable(bins: Records, scale: Scale, timing: Timing) -> Records:
+    """Without absurd values, and with a gap wherever a bin or a slice was left out."""
+    sizes = (
+        bins["current"] / scale.current_a,
+        bins["voltage"] / scale.voltage_v,
+        bins["speed"] / scale.speed_rad_s,
+    )
+    bins = bins[np.abs(sizes).max(axis=0) < _ABSURD]
     breaks = (np.diff(bins["age"], prepend=-9) != 1) | (
         np.diff(bins["t"], prepend=0) > 4 * timing.bin_s
     )
