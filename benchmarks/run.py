@@ -5,6 +5,7 @@ minutes. docs/performance.md explains the rows and holds the results.
 """
 
 import argparse
+import compileall
 import importlib
 import os
 import platform
@@ -14,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+ROOT = Path(__file__).parents[1]
 PARTS = (
     *("pipeline", "vsslms", "cnn", "fleet", "latency", "wire"),
     *("recordings", "simulator", "training", "interface"),
@@ -36,7 +38,9 @@ def main():
     if unknown := set(parts) - {*PARTS, *ON_REQUEST}:
         parser.error(f"there is no part {min(unknown)}")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the broker
+    sys.path.append(str(ROOT / "tests"))  # for the broker
+    for package in ("agent", "plugins", "trainer", "firmware_sim"):
+        compileall.compile_dir(ROOT / package, quiet=1)  # as installing a wheel does
     print(hardware(), "", "| Case | fluxwatch | Peer | Ratio |", "|---|---|---|---|", sep="\n")
     started = time.monotonic()
     for part in parts:

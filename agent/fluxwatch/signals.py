@@ -6,7 +6,7 @@ real axis, and `stator = rotor * exp(1j * theta)`.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -73,6 +73,20 @@ class Block:
         """The samples from `start` up to `stop`, without copying."""
         channels = {name: values[start:stop] for name, values in self.channels.items()}
         return Block(self.motor, self.t[start:stop], channels, self.gap and start == 0)
+
+    @staticmethod
+    def joined(blocks: Sequence["Block"]) -> "Block":
+        """Blocks that follow on from each other as one, with the channels that all of them have."""
+        first = blocks[0]
+        if len(blocks) == 1:
+            return first
+        shared = set(first.channels).intersection(*(block.channels for block in blocks))
+        channels = {
+            name: np.concatenate([block.channels[name] for block in blocks])
+            for name in first.channels
+            if name in shared
+        }
+        return Block(first.motor, np.concatenate([b.t for b in blocks]), channels, first.gap)
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +165,7 @@ def _available(
 
 
 def _combine(weights: Mapping[str, complex], block: Block) -> ComplexArray:
-    vector = np.zeros(len(block), np.complex128)
-    for name, weight in weights.items():
-        vector += weight * block.channels[name]
-    return vector
+    # One real matrix product, whose two columns are the vector's real and imaginary parts.
+    parts = np.array(list(weights.values()), np.complex128).view(np.float64).reshape(-1, 2)
+    signals = np.array([block.channels[name] for name in weights], np.float64)
+    return (signals.T @ parts).view(np.complex128)[:, 0]

@@ -9,6 +9,7 @@ import numpy as np
 
 from fluxwatch.diagnosis.alarms import Alarm, Alarms
 from fluxwatch.diagnosis.baseline import Baseline, decode_stored, encode_json
+from fluxwatch.diagnosis.gathering import Gathering
 from fluxwatch.diagnosis.lanes import Lane
 from fluxwatch.diagnosis.learning import Learning
 from fluxwatch.diagnosis.opinions import Opinions
@@ -43,6 +44,7 @@ class Monitor:
     def _start(self, baseline: Baseline | None) -> None:
         self._alarms = Alarms(self._settings)
         self._opinions = Opinions()
+        self._gathering = Gathering()
         self.summary = Summary()
         self._estimates: dict[str, float | None] = {}
         self._age_s = 0.0
@@ -70,16 +72,34 @@ class Monitor:
         self.baseline, self._learning, self._names = baseline, None, ()
 
     def feed(self, block: Block) -> list[AlarmChange]:
-        """Take the next samples; raise `InputError` if their channels do not fit."""
+        """Take the next samples; raise `InputError` if their channels do not fit.
+
+        While all is calm, the newest 0.1 s may wait for more. That never delays an alarm.
+        """
+        changes = []
         if (names := tuple(block.channels)) != self._names:
             usable = self.baseline.comparable(block) if self.baseline else block
-            self._layout, self._usable = Layout.of(usable.channels), tuple(usable.channels)
-            self._names = names
+            layout = Layout.of(usable.channels)
+            changes = self._work(self._gathering.take())
+            self._layout, self._usable, self._names = layout, tuple(usable.channels), names
         if self._usable != names:
             channels = {name: block.channels[name] for name in self._usable}
             block = Block(block.motor, block.t, channels, block.gap)
+        if ready := self._gathering.add(block):
+            changes += self._work(ready)
+            if self._stretches.now is not None and self._is_calm():
+                self._gathering.relax(self._stretches.now)
+        return changes
+
+    def _is_calm(self) -> bool:
+        return not any(
+            alarm.level or any(streak.faulty_windows for streak in alarm.streaks.values())
+            for alarm in self._alarms.by_fault.values()
+        )
+
+    def _work(self, blocks: Sequence[Block]) -> list[AlarmChange]:
         changes = []
-        for stretch in self._stretches.cut(block, self._layout):
+        for stretch in (s for block in blocks for s in self._stretches.cut(block, self._layout)):
             if not self._fed:
                 self._fed, self._alarms.age_offset_s = True, self._age_s - float(stretch.t[0])
             self._remember(stretch)
@@ -91,9 +111,10 @@ class Monitor:
 
     def finish(self) -> list[AlarmChange]:
         """Judge what is left at the end of a recording."""
-        return (
-            self._judge([watcher.flush() for watcher in self._watchers]) if self._watchers else []
-        )
+        changes = self._work(self._gathering.take())
+        if self._watchers:
+            changes += self._judge([watcher.flush() for watcher in self._watchers])
+        return changes
 
     def _learn(self, learning: Learning, stretch: Block) -> Block:
         """Learn from the stretch, and return what is left of it once the baseline stands."""
@@ -130,6 +151,7 @@ class Monitor:
             speaker = f"{lane.name}/{window.kind}"
             opinions = self._opinions.add(speaker, window, scores, lane.classifier.model)
             self.summary.add(window, opinions)
+            self._gathering.heard(speaker, window)
             for fault, opinion in opinions.items():
                 if change := self._alarms.update(fault, speaker, window, opinion):
                     changes.append(change)

@@ -37,7 +37,7 @@ class TableParser:
             blanks = all(column.null_count for column in table.columns)
             swallowed = b'"' in piece and len(table) < piece.count(b"\n")
             if not (blanks or swallowed):
-                return {index: table[key].to_numpy() for index, key in self._keys.items()}
+                return {index: _floats(table[key]) for index, key in self._keys.items()}
         except pa.ArrowInvalid:
             pass
         return self._parse_with_care(piece)
@@ -118,6 +118,13 @@ class TableParser:
             self.first_unreadable = f"{name!r} holds {unreadable[0].as_py()[:40]!r}"
         plain = pc.replace_substring(pc.if_else(valid, texts, None), ",", ".")
         return np.asarray(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _floats(column: Any) -> FloatArray:
+    """NaN for empty cells. Clean files avoid `to_numpy`, which loads pandas if it is installed."""
+    if column.null_count or column.num_chunks != 1:
+        return np.asarray(column.to_numpy())
+    return np.asarray(np.from_dlpack(column.chunk(0)), np.float64)
 
 
 def _count(mask: Any) -> int:

@@ -8,10 +8,10 @@ fundamental, -2 the negative sequence and -1 a direct current in the stator.
 import math
 from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from fluxwatch.api import Block, ComplexArray, FloatArray, Layout
@@ -135,18 +135,23 @@ class FrontEnd:
                 and block.t[0] - self._bins[-1]["t"][-1] > 10 * self.timing.slice_s
             ):
                 slices = self.flush()
+            # A stretch too short for a bin is let go, or a link full of gaps would fill the memory.
+            while not self._age and self._recent and not self._recent.pop().gap:
+                pass
             self._restart()
             self._unpaced = []
-        keep_from = block.t[0] - 2 * (self.timing.slice_s if self.timing else math.inf)
-        keep_from = min(keep_from, self._bins[0]["t"][0]) if self._bins else keep_from
-        while self._recent and self._recent[0].t[-1] < keep_from:
-            self._recent.popleft()
+        if self._paced and self.timing:
+            # Raw samples serve only the unfinished slice and the newest fast windows.
+            keep_from = block.t[0] - 4 * self.timing.fast_hop_s
+            keep_from = min(keep_from, self._bins[0]["t"][0]) if self._bins else keep_from
+            while self._recent and self._recent[0].t[-1] < keep_from:
+                self._recent.popleft()
         self._recent.append(block)
         if not self._paced:
             self._unpaced.append(block)
             if sum(map(len, self._unpaced)) < _RATE_SAMPLES:
                 return slices, np.empty(0, PHASORS)
-            block, self._unpaced, self._paced = join(self._unpaced), [], True
+            block, self._unpaced, self._paced = Block.joined(self._unpaced), [], True
             slices += self._pace(float(np.median(np.diff(block.t[:_RATE_SAMPLES]))))
         assert self.timing
         phasors = []
@@ -174,15 +179,10 @@ class FrontEnd:
 
     def samples(self, start: float, stop: float) -> Block:
         """Recent raw samples, from `start` to `stop` inclusive."""
-        blocks = (block for block in self._recent if block.t[-1] >= start and block.t[0] <= stop)
-        return join(
-            [
-                block.part(
-                    int(block.t.searchsorted(start)), int(block.t.searchsorted(stop, "right"))
-                )
-                for block in blocks
-            ]
-        )
+        blocks = [block for block in self._recent if block.t[-1] >= start and block.t[0] <= stop]
+        blocks[0] = blocks[0].part(int(blocks[0].t.searchsorted(start)))
+        blocks[-1] = blocks[-1].part(0, int(blocks[-1].t.searchsorted(stop, "right")))
+        return Block.joined(blocks)
 
     def _pace(self, period_s: float) -> list[Slice]:
         if self.timing and 0.7 < period_s / self.timing.period_s < 1.4:
@@ -190,15 +190,7 @@ class FrontEnd:
         unfinished = self.flush()
         self.timing = Timing.for_period(period_s)
         length = 2 * BINS_PER_FAST_HOP * self.timing.samples_per_bin
-        position = (np.arange(length) + 0.5) / length
-        taper = np.sin(np.pi * position) ** 2
-        slope = np.pi * np.sin(2 * np.pi * position) / (length * period_s)
-        self._tapers = (np.array([taper, slope]) / taper.sum()).astype(complex)
-        # Taking a parabola out of each window keeps the fundamental from leaking into other orders.
-        parabolas = np.vander(2 * position - 1, 3)
-        weighted = parabolas.T * taper
-        self._parabolas = parabolas.T.astype(complex)
-        self._to_parabola = np.linalg.solve(weighted @ parabolas, weighted).T.astype(complex)
+        self._tapers, self._parabolas, self._to_parabola = _window_shapes(length)
         return unfinished
 
     def _rotate(self, block: Block, timing: Timing) -> ComplexArray:
@@ -263,7 +255,8 @@ class FrontEnd:
         if not count or not self.has_rotor(timing):
             return np.empty(0, PHASORS)
         across, along = held.strides
-        windows = as_strided(held, (count, _HELD_ROWS, 2 * hop), (hop * along, across, along))
+        shape, strides = (count, _HELD_ROWS, 2 * hop), (hop * along, across, along)
+        windows: ComplexArray = np.ndarray(shape, complex, held, strides=strides)
         means = windows @ self._tapers[0]
         flat = windows[:, 2:].reshape(-1, 2 * hop)
         parabola = flat @ self._to_parabola
@@ -288,17 +281,27 @@ class FrontEnd:
         phasors["chirp"] = np.abs(parabola[2::3, 0]) * (1.2 / math.pi)
         bends = np.abs(parabola[::3, :2]) ** 2 @ _PARABOLA_VARIANCES
         phasors["swing"] = np.sqrt(bends + 4 * np.abs(sums[:, 0, 2]) ** 2)
-        phasors["current_slope"] = -sums[:, 3]
+        phasors["current_slope"] = sums[:, 3] / -timing.period_s
         return phasors
 
 
-def join(blocks: list[Block]) -> Block:
-    """The blocks as one, with the channels that all of them have."""
-    if len(blocks) == 1:
-        return blocks[0]
-    names = [name for name in blocks[0].channels if all(name in b.channels for b in blocks)]
-    channels = {name: np.concatenate([block.channels[name] for block in blocks]) for name in names}
-    return Block(blocks[0].motor, np.concatenate([block.t for block in blocks]), channels)
+@lru_cache(maxsize=16)
+def _window_shapes(length: int) -> tuple[ComplexArray, ComplexArray, ComplexArray]:
+    """A taper and its slope per sample; x², x and 1; and what fits those. Motors share them."""
+    position = (np.arange(length) + 0.5) / length
+    taper = np.sin(np.pi * position) ** 2
+    slope = np.pi * np.sin(2 * np.pi * position) / length
+    # Taking a parabola out of each window keeps the fundamental from leaking into other orders.
+    parabolas = np.vander(2 * position - 1, 3)
+    weighted = parabolas.T * taper
+    return (
+        (np.array([taper, slope]) / taper.sum()).astype(complex),
+        parabolas.T.astype(complex),
+        np.linalg.solve(weighted @ parabolas, weighted).T.astype(complex),
+    )
+
+
+join = Block.joined
 
 
 def _unit(angle: FloatArray) -> ComplexArray:
