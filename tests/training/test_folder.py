@@ -57,6 +57,8 @@ def test_folders_name_the_motor_and_the_faults(tmp_path):
         (PAIRS[1:], None, "too few recordings to split: `healthy` has 1"),
         ([*PAIRS, "anomaly/a.csv"], None, "not a fault that a model learns"),
         ([*PAIRS, "rub #2/a.csv"], None, "letters, digits or _"),
+        ([*PAIRS, "leak/a.txt"], None, "leak: holds no .csv"),
+        ([f"fan/{name}" for name in PAIRS], "warm = true", "into each motor's own folder"),
         (PAIRS, "warn = true", "did you mean 'warm'"),
         (PAIRS, "warm = ", "not valid TOML"),
         (PAIRS, 'intervals."rub/c.csv" = [[0, 1]]', "'rub/c.csv' is no fault recording"),

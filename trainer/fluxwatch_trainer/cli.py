@@ -1,5 +1,6 @@
 """The `trainer` command."""
 
+import io
 import json
 import os
 import shlex
@@ -188,6 +189,8 @@ def _say(*lines: str) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the locale
     try:
         app()
     except InputError as error:

@@ -100,6 +100,8 @@ def read_folder(root: Path) -> list[LabelledFile]:
             files = list(_files_of(root))
         else:
             _refuse_loose(root)
+            if (root / SETTINGS_FILE).exists():
+                raise InputError(f"{root / SETTINGS_FILE}: move it into each motor's own folder")
             files = [file for folder in _folders(root) for file in _files_of(folder)]
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; check --data") from None
@@ -125,11 +127,16 @@ def _files_of(folder: Path) -> Iterator[LabelledFile]:
     patterns, files = motor.settings.intervals, []
     unused = set(patterns)
     for labelled in _folders(folder):
-        for path in sorted(labelled.rglob("*")):
-            name = path.relative_to(folder).as_posix()
-            if not _is_recording(path) or "/." in name:
-                continue
-            faults = _faults_named(labelled)
+        names = {path: path.relative_to(folder).as_posix() for path in labelled.rglob("*")}
+        paths = sorted(path for path in names if _is_recording(path) and "/." not in names[path])
+        if not paths:
+            raise InputError(
+                f"{labelled}: holds no .csv or .csv.gz recordings; export them as CSV, or move "
+                "the folder away"
+            )
+        faults = _faults_named(labelled)
+        for path in paths:
+            name = names[path]
             matches = [key for key in patterns if faults and fnmatchcase(name, key)]
             matches = [name] if faults and name in patterns else matches
             unused -= set(matches)
@@ -189,7 +196,8 @@ def _is_recording(path: Path) -> bool:
 
 
 def _folders(parent: Path) -> list[Path]:
-    return sorted(path for path in parent.iterdir() if path.is_dir() and path.name[0] != ".")
+    shown = (path for path in parent.iterdir() if not path.name.startswith((".", "__")))
+    return sorted(path for path in shown if path.is_dir() and path.suffix != ".checkpoint")
 
 
 def _name(folder: Path) -> str:

@@ -130,7 +130,7 @@ class Lessons:
         return examples
 
     def _rescaled(self, replay: Windows, rng: np.random.Generator) -> Examples:
-        """Simulated windows with their changes scaled, to hold the teacher's scores between them."""
+        """Simulated windows with their changes scaled, to hold the scores between them too."""
         findings = rng.choice(replay.findings, _MOST)
         usual = np.array(Findings())[VALUES]
         changes = (findings[:, VALUES] - usual) * rng.lognormal(0, 0.5, (_MOST, len(VALUES)))
