@@ -85,9 +85,9 @@ def decode(data, format="auto", columns=(), rate=None, chunk=4096, chunk_s=0.1):
     return received
 
 
-def receive(messages, columns=(), rate=None, topic="+", max_motors=10):
+def receive(messages, columns=(), rate=None, topic="+", max_topics=10):
     """Messages are payloads, JSON values or (topic, payload), and come 50 ms apart."""
-    fleet = Fleet(Topics(topic, None, BROKER), ColumnMap.parse(columns), rate, max_motors)
+    fleet = Fleet(Topics(topic, None, BROKER), ColumnMap.parse(columns), rate, max_topics)
     received = Received()
     for number, message in enumerate(messages):
         topic, payload = message if isinstance(message, tuple) else ("pump", message)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from fluxwatch.diagnosis.settings import LaneSettings, MotorSettings
 from fluxwatch.errors import InputError
-from fluxwatch.hooks import Context
+from fluxwatch.hooks import DEFAULT_MAX_MOTORS, Context
 from fluxwatch.mqtt import BrokerSettings
 from fluxwatch.names import check_name
 from fluxwatch.settings import Settings, SettingsT, parse_settings
@@ -27,7 +27,7 @@ class MotorTable(MotorSettings, frozen=True):
 
 
 class Limits(Settings, frozen=True):
-    motors: Annotated[int, Meta(ge=1, le=10_000)] = 1000
+    motors: Annotated[int, Meta(ge=1, le=10_000)] = DEFAULT_MAX_MOTORS
     backlog_seconds: Annotated[float, Meta(ge=0.5, le=60)] = 5.0
     backlog_megabytes: Annotated[float, Meta(ge=1)] = 128.0
     alert_history: Annotated[int, Meta(ge=1)] = 100_000
@@ -52,7 +52,7 @@ class Config(Settings, frozen=True):
         return self.motors.get(name, self.defaults)
 
     def context(self) -> Context:
-        return Context(self.agent, self.broker)
+        return Context(self.agent, self.broker, self.limits.motors)
 
 
 def load_config(path: Path | None) -> Config:

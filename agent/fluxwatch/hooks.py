@@ -15,6 +15,8 @@ from fluxwatch.source import Source
 hookimpl = pluggy.HookimplMarker("fluxwatch")
 _hookspec = pluggy.HookspecMarker("fluxwatch")
 
+DEFAULT_MAX_MOTORS = 1000
+
 PluginT = TypeVar("PluginT", covariant=True)
 
 
@@ -24,6 +26,8 @@ class Context:
 
     agent: str = "agent"
     broker: BrokerSettings | None = None
+    max_motors: int = DEFAULT_MAX_MOTORS
+    """The agent refuses further ones itself. A source can bound its own memory by this."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -155,10 +155,10 @@ def test_stamps_in_milliseconds_without_a_scale_are_explained():
 
 
 def test_motors_past_the_limit_are_refused_and_the_others_go_on(caplog):
-    received = receive([(name, row) for row in ROWS for name in "abc"], max_motors=2)
+    received = receive([(name, row) for row in ROWS for name in "abc"], max_topics=2)
     assert [received.of(name).samples for name in "abc"] == [2, 2, 0]
     assert received.damaged == 2
-    assert caplog.text.count("raise max_motors") == 1
+    assert caplog.text.count("raise limits.motors") == 1
 
 
 def test_two_topics_never_feed_one_motor(caplog):

@@ -22,6 +22,9 @@ from fluxwatch_plugins.sources.mqtt.fleet import Fleet
 from fluxwatch_plugins.sources.mqtt.subscriber import Subscriber
 from fluxwatch_plugins.sources.mqtt.topics import Topics
 
+_SPARE_TOPICS = 1000
+"""Decoded beyond the agent's limit, so that the agent chooses whom to refuse, and reports it."""
+
 
 class MqttSourceSettings(Settings, frozen=True):
     topic: str | Annotated[list[str], Meta(min_length=1, max_length=10_000)] | None = None
@@ -31,7 +34,6 @@ class MqttSourceSettings(Settings, frozen=True):
     rate: Annotated[float, Meta(ge=0.01, le=1e6)] | None = None
     """In Hz, for JSON without a time for each sample. Left out, it is measured."""
     columns: dict[str, str] = {}  # noqa: RUF012
-    max_motors: Annotated[int, Meta(ge=1, le=10_000)] = 1000
 
 
 class MqttSource(Source):
@@ -42,6 +44,7 @@ class MqttSource(Source):
                 "or url under [broker] in the config"
             )
         self._settings = settings
+        self._max_topics = context.max_motors + _SPARE_TOPICS
         self._columns = ColumnMap.from_table(settings.columns)
         self._topics = Topics(settings.topic, settings.name, context.broker)
         self._subscriber = Subscriber(context.broker, context.agent, self._topics.filters)
@@ -49,7 +52,7 @@ class MqttSource(Source):
 
     def read(self, stop: threading.Event) -> Iterator[Block | LinkReport]:
         settings, subscriber = self._settings, self._subscriber
-        fleet = Fleet(self._topics, self._columns, settings.rate, settings.max_motors)
+        fleet = Fleet(self._topics, self._columns, settings.rate, self._max_topics)
         problem = None
         try:
             while not stop.is_set():

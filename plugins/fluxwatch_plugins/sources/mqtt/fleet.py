@@ -32,12 +32,12 @@ class _Motor:
 
 class Fleet:
     def __init__(
-        self, topics: Topics, columns: ColumnMap, rate_hz: float | None, max_motors: int
+        self, topics: Topics, columns: ColumnMap, rate_hz: float | None, max_topics: int
     ) -> None:
         self._topics = topics
         self._columns = columns
         self._rate_hz = rate_hz
-        self._max_motors = max_motors
+        self._max_topics = max_topics
         self._by_topic: dict[str, _Motor] = {}
         self._topic_of: dict[str, str] = {}
         self._gathering: set[_Motor] = set()
@@ -93,8 +93,8 @@ class Fleet:
     def _admit(self, topic: str, now: float) -> _Motor | None:
         if len(topic) > MAX_TOPIC_LENGTH:
             why = f"it is longer than the limit of {MAX_TOPIC_LENGTH} characters"
-        elif len(self._by_topic) >= self._max_motors:
-            why = f"the source has its {self._max_motors} motors; raise max_motors"
+        elif len(self._by_topic) >= self._max_topics:
+            why = f"the source has its {self._max_topics} topics; narrow it, or raise limits.motors"
         elif (name := self._topics.motor(topic)) in self._topic_of:
             why = (
                 f"its motor is fed by {excerpt(self._topic_of[name])} already; "
