@@ -6,6 +6,7 @@ import socket
 import subprocess
 
 import pytest
+from paho.mqtt.publish import multiple
 
 from fluxwatch.recording import Recording, RecordingWriter
 from mosquitto import wait_until
@@ -96,6 +97,28 @@ def test_each_broken_part_costs_only_itself(rig, broker):
     wait_until(lambda: caught_up.exists() and alerts.json()[0]["id"] in caught_up.read_text())
     assert len(rig.alerts()) == 1
     assert rig.stop() == 0
+
+
+def test_the_limit_on_motors_also_governs_the_mqtt_source(rig, broker):
+    def publish_until(motor, condition, text='{"i_d":0,"i_q":1,"u_d":0,"u_q":5,"rpm":50}'):
+        messages = [(f"fluxwatch/motors/{motor}/telemetry", text)] * 3
+        wait_until(lambda: multiple(messages, "127.0.0.1", broker.port) or condition())
+
+    def samples(motor):
+        return (status := rig.status(motor)) and status.link.samples
+
+    source = toml_table("[[sources]]", type="mqtt", rate=10)
+    rig.configure(toml_table("[limits]", motors=1), sources=[source], broker=broker)
+    rig.start()
+    publish_until("pump", lambda: samples("pump"))
+    publish_until("fan", lambda: "no_data" in {p.kind for p in rig.overview().problems}, "garbage")
+    assert "'fan' is not watched" in rig.wait_for_problem("motor_refused")
+    assert (rig.status().link.problem, rig.status().link.damaged) == (
+        "the drive has stopped sending",
+        0,
+    )
+    rig.command("forget", "pump")
+    publish_until("fan", lambda: samples("fan"))
 
 
 def test_motors_past_the_limit_or_with_bad_names_are_refused(rig):

@@ -111,8 +111,10 @@ class Feeder:
                     self._inbox.put_when_free(channel, block, self._stop)
 
     def _report(self, report: LinkReport) -> None:
-        channel = None if report.motor is None else self._channel(report.motor)
-        (channel.meter if channel else self.meter).report(report)
+        if report.motor is None:
+            self.meter.report(report)
+        elif channel := self._channel(report.motor):  # a refused motor's news is nobody else's
+            channel.meter.report(report)
 
     def _channel(self, motor: str) -> Channel | None:
         try:
