@@ -4,10 +4,10 @@ from typing import Literal
 
 import msgspec
 
-from fluxwatch.diagnosis.faults import policy_for
+from fluxwatch.diagnosis.faults import critical_level, policy_for, warning_level
 from fluxwatch.diagnosis.opinions import Opinion
 from fluxwatch.diagnosis.results import AlarmChange, Forecast, Level
-from fluxwatch.diagnosis.settings import Levels, MotorSettings
+from fluxwatch.diagnosis.settings import MotorSettings
 from fluxwatch.diagnosis.trend import Trend
 from fluxwatch.lane import ANOMALY, Evidence, Window
 
@@ -16,7 +16,6 @@ CLEAR_SCORE = 0.1
 LEVEL_HYSTERESIS = 0.85
 """A severity is back below a level at this fraction of it."""
 _MIN_WINDOWS, _MIN_URGENT_WINDOWS = 3, 2
-_NO_LEVELS = Levels()
 
 
 class Streak(msgspec.Struct):
@@ -107,23 +106,20 @@ class Alarms:
         return change
 
     def forecast(self, fault: str, time: float) -> Forecast | None:
-        critical = self._critical(fault)
+        critical = critical_level(fault, self._settings)
         if not critical or fault not in self.by_fault:
             return None
         return self.by_fault[fault].trend.forecast(time + self.age_offset_s, critical)
 
     def _gate(self, fault: str, score: float, severity: float | None) -> float:
         """Apply the user's warning level."""
-        warning = self._settings.levels.get(fault, _NO_LEVELS).warning
+        warning = warning_level(fault, self._settings)
         if warning is None or severity is None or severity >= warning:
             return score
         return 0.0 if severity < LEVEL_HYSTERESIS * warning else min(score, 0.5)
 
-    def _critical(self, fault: str) -> float | None:
-        return self._settings.levels.get(fault, _NO_LEVELS).critical or policy_for(fault).critical
-
     def _level(self, fault: str, severity: float | None, present: Level | None) -> Level:
-        critical = self._critical(fault)
+        critical = critical_level(fault, self._settings)
         if critical is None:
             return "warning"
         if present == "critical":

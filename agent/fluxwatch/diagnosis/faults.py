@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fluxwatch import lane
+from fluxwatch.diagnosis.settings import MotorSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,3 +51,15 @@ _OTHER = FaultPolicy("Inspect the motor for this fault.")
 
 def policy_for(fault: str) -> FaultPolicy:
     return _POLICIES.get(fault, _OTHER)
+
+
+def warning_level(fault: str, settings: MotorSettings) -> float | None:
+    """The user's. Without one, whatever is detected is a warning."""
+    levels = settings.levels.get(fault)
+    return levels.warning if levels else None
+
+
+def critical_level(fault: str, settings: MotorSettings) -> float | None:
+    """The user's, or else the fault's default."""
+    levels = settings.levels.get(fault)
+    return (levels.critical if levels else None) or policy_for(fault).critical

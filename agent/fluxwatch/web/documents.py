@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import asdict
 
 from fluxwatch.diagnosis.baseline import Baseline
-from fluxwatch.diagnosis.faults import policy_for
-from fluxwatch.diagnosis.settings import Levels, MotorSettings
+from fluxwatch.diagnosis.faults import critical_level, warning_level
+from fluxwatch.diagnosis.settings import MotorSettings
 from fluxwatch.display import worst_first
 from fluxwatch.lane import ANOMALY, MOTOR_FAULTS, SENSOR_FAULT, Json
 from fluxwatch.signals import CHANNEL_UNITS, Block
@@ -64,12 +64,14 @@ def alerts(view: "View", name: str | None, limit: int) -> Json:
 def fault_guide(faults: Iterable[str], settings: MotorSettings) -> list[Json]:
     """The faults in the order in which they are shown, each with its levels."""
     names = set(faults)
-    guide = []
-    for name in (*(f for f in _FAULT_ORDER if f in names), *sorted(names - {*_FAULT_ORDER})):
-        levels = settings.levels.get(name, Levels())
-        critical = levels.critical or policy_for(name).critical
-        guide.append({"name": name, "warning": levels.warning, "critical": critical})
-    return guide
+    return [
+        {
+            "name": name,
+            "warning": warning_level(name, settings),
+            "critical": critical_level(name, settings),
+        }
+        for name in (*(f for f in _FAULT_ORDER if f in names), *sorted(names - {*_FAULT_ORDER}))
+    ]
 
 
 def waveform(blocks: Sequence[Block]) -> Json | None:
