@@ -2,14 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from fluxwatch.api import InputError
 from fluxwatch_plugins.sources.modbus.registers import Request
-
-if TYPE_CHECKING:
-    pass
 
 _DEFAULT_TCP_PORT = 502
 _ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _GATEWAY_NO_PATH, _GATEWAY_NO_ANSWER = 1, 2, 10, 11
