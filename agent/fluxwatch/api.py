@@ -1,5 +1,6 @@
 """Everything that a plugin, the simulator or the trainer may import from the daemon."""
 
+from fluxwatch.command import VersionOption, run_program
 from fluxwatch.diagnosis.baseline import decode_stored
 from fluxwatch.diagnosis.results import AlarmChange, Assessment, Forecast, Level, State, Verdict
 from fluxwatch.errors import InputError, unknown_name
@@ -94,6 +95,7 @@ __all__ = [
     "State",
     "Status",
     "Verdict",
+    "VersionOption",
     "Watcher",
     "Window",
     "WireFrame",
@@ -109,6 +111,7 @@ __all__ = [
     "normalise_name",
     "parse_settings",
     "replace_file",
+    "run_program",
     "status_view",
     "unknown_name",
 ]

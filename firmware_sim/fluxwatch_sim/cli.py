@@ -10,14 +10,22 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from fluxwatch.api import (
+    BrokerSettings,
+    InputError,
+    RecordingWriter,
+    VersionOption,
+    parse_settings,
+    run_program,
+    unknown_name,
+)
+
 if TYPE_CHECKING:
     from fluxwatch_sim.scenario import Scenario
 
 _RECORDING_S = 120.0
 
-app = typer.Typer(
-    pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
-)
+app = typer.Typer()
 
 
 def _option(panel: str, metavar: str | None, help: str, **limits: Any) -> Any:
@@ -34,14 +42,6 @@ def _moments(help: str) -> Any:
 
 def _flag(panel: str, name: str, help: str) -> Any:
     return typer.Option(name, help=help, rich_help_panel=panel)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"fluxwatch {version('fluxwatch')}")
-        raise typer.Exit
 
 
 @app.command(epilog="Example: firmware-sim --pty /tmp/drive --fault overheating")
@@ -96,13 +96,9 @@ def firmware_sim(
     outage: Annotated[
         float, _option("Link", "S", "How long each of these three lasts.", min=0, max=600)
     ] = 2.0,
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
+    version: VersionOption = False,
 ) -> None:
     """Stand in for a motor drive: on a serial port, at an MQTT broker, or as a recording."""
-    from fluxwatch.api import BrokerSettings, InputError, RecordingWriter, parse_settings
     from fluxwatch_sim.simulation import Simulation
     from fluxwatch_sim.wire.formats import Format, check_format
     from fluxwatch_sim.wire.link import LinkFaults
@@ -181,7 +177,6 @@ def _scenario(
     fault: tuple[str, float, float | None] | None,
 ) -> "Scenario":
     import fluxwatch_sim as sim
-    from fluxwatch.api import InputError, unknown_name
 
     if duty not in sim.DUTIES:
         raise InputError(unknown_name("duty", duty, sim.DUTIES))
@@ -192,13 +187,7 @@ def _scenario(
 
 
 def main() -> None:
-    from fluxwatch.api import InputError
-
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # So that the link is removed and the recording closed, as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        app()
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    run_program(app)

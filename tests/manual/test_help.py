@@ -39,6 +39,13 @@ def test_version(program):
     assert shown == f"fluxwatch {version('fluxwatch')}\n"
 
 
+@pytest.mark.parametrize("words", [["agent", "record"], ["firmware-sim"]])
+def test_a_flag_is_not_shown_as_taking_a_value(words):
+    shown = subprocess.check_output([SCRIPTS / words[0], *words[1:], "-h"], text=True)
+    assert "overwrite" in shown
+    assert "bool" not in shown
+
+
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [("agent run --sou", "--source"), ("trainer eva", "evaluate"), ("firmware-sim --pt", "--pty")],
