@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from fluxwatch_trainer.report import Report
     from fluxwatch_trainer.studies.stages import Stages
 
-app = typer.Typer(help="Run the studies of the two papers behind fluxwatch.", no_args_is_help=True)
+app = typer.Typer(
+    help="Run the studies of the two papers behind fluxwatch.",
+    epilog="Example: trainer reproduce gfrf-cnn --quick",
+    no_args_is_help=True,
+)
 
 Out = Annotated[
     Path,
