@@ -8,11 +8,14 @@ from typing import Annotated, Any
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from fluxwatch.diagnosis.lanes import Lane, build_lanes
 from fluxwatch.diagnosis.settings import LaneSettings, MotorSettings
-from fluxwatch.errors import InputError
+from fluxwatch.errors import InputError, unknown_name
 from fluxwatch.hooks import DEFAULT_MAX_MOTORS, Context
+from fluxwatch.lane import ANOMALY, MOTOR_FAULTS, SENSOR_FAULT
 from fluxwatch.mqtt import BrokerSettings
 from fluxwatch.names import check_name
+from fluxwatch.registry import Registry
 from fluxwatch.settings import Settings, SettingsT, parse_settings
 from fluxwatch.web.address import HttpSettings
 
@@ -53,6 +56,16 @@ class Config(Settings, frozen=True):
 
     def context(self) -> Context:
         return Context(self.agent, self.broker, self.limits.motors)
+
+    def build_lanes(self, registry: Registry) -> list[Lane]:
+        """Refuses a level for a fault that no lane knows, since it would never apply."""
+        lanes = build_lanes(registry, self.lanes, self.context())
+        labels = (label for lane in lanes for label in lane.classifier.labels)
+        known = {*MOTOR_FAULTS, SENSOR_FAULT, ANOMALY, *labels}
+        for settings in (self.defaults, *self.motors.values()):
+            for fault in sorted(settings.levels.keys() - known) if lanes else ():
+                raise InputError(f"levels in the config: {unknown_name('fault', fault, known)}")
+        return lanes
 
 
 def load_config(path: Path | None) -> Config:

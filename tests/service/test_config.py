@@ -1,4 +1,5 @@
 import re
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from fluxwatch.errors import InputError
 from fluxwatch.mqtt import BrokerSettings
 from fluxwatch.registry import Registry
 from fluxwatch.settings import parse_settings
+from service.rig import AGENT
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "config.toml").read_text()
@@ -79,6 +81,24 @@ def test_a_motor_inherits_what_it_leaves_out(load, tmp_path):
 def test_a_mistake_is_named(load, text, message):
     with pytest.raises(InputError, match=f"config.toml.*{message}"):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("command", "table", "message"),
+    [
+        ("run", "[motors.pmup]\nwarm = true", "did you mean 'pump'"),
+        ("check", "[motors.pmup]\nwarm = true", "did you mean 'pump'"),
+        ("run", "[defaults.levels.overheat]\ncritical = 20", "did you mean 'overheating'"),
+        ("check", "[motors.pump.levels.anomalie]\nwarning = 5", "did you mean 'anomaly'"),
+    ],
+)
+def test_settings_that_would_never_apply_are_refused(command, table, message, tmp_path):
+    path = tmp_path / "config.toml"
+    source = f"[[sources]]\ntype = 'serial'\nname = 'pump'\nport = '{tmp_path}/absent'"
+    path.write_text(f"state_dir = 'state'\n{source}\n{table}")
+    done = subprocess.run([AGENT, command, "--config", path], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert message in done.stderr
 
 
 def test_a_windows_editor_changes_nothing(load):

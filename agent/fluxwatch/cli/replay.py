@@ -30,10 +30,9 @@ NameOption = Annotated[
 
 
 def configured_lanes(config: "Config") -> list["Lane"]:
-    from fluxwatch.diagnosis.lanes import build_lanes
     from fluxwatch.registry import Registry
 
-    return build_lanes(Registry.installed(), config.lanes, config.context())
+    return config.build_lanes(Registry.installed())
 
 
 def open_recordings(

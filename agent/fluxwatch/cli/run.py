@@ -92,6 +92,8 @@ class _Request:
         from fluxwatch.service.plan import build_plan
 
         plan = build_plan(self._config(), Registry.installed())
+        if self.options == SourceOptions(config=self.options.config, broker=self.options.broker):
+            plan.require_fed_motors()  # other options may leave sources out, or rename a motor
         motors = sum(len(slot.plugin.motors) for slot in plan.sources.values() if slot.plugin)
         if self.baseline and max(motors, len(plan.sources)) > 1:
             raise InputError(

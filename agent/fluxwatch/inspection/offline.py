@@ -44,6 +44,8 @@ def validate(config: Config, state_dir: Path) -> list[Finding]:
         sources = config.sources or [{"type": "sim"}]
         plan = build_plan(replace(config, sources=sources), Registry.installed())
         lanes = plan.lanes
+        if config.sources:
+            plan.require_fed_motors()
         # The running agent would go on without a broken plugin, and keep trying it.
         slots: list[Slot[Any]] = [*plan.sources.values(), *plan.sinks.values()]
         for slot in slots:

@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVar
 
 from fluxwatch.config import Config, MotorTable
 from fluxwatch.diagnosis.baseline import Baseline
-from fluxwatch.diagnosis.lanes import Lane, build_lanes
+from fluxwatch.diagnosis.lanes import Lane
 from fluxwatch.diagnosis.monitor import Monitor
-from fluxwatch.errors import InputError
+from fluxwatch.errors import InputError, unknown_name
 from fluxwatch.hooks import Context
 from fluxwatch.names import check_name
 from fluxwatch.registry import Kind, Registry
@@ -71,6 +71,18 @@ class Plan:
         settings = self.config.motor(motor)
         return settings.baseline if isinstance(settings, MotorTable) else None
 
+    def require_fed_motors(self) -> None:
+        """Refuse a `[motors.NAME]` that no source can feed: its settings would never apply."""
+        named = [slot.plugin.motors if slot.plugin else () for slot in self.sources.values()]
+        if not all(named):
+            return  # any name may yet appear
+        known = {motor for motors in named for motor in motors}
+        for name in sorted(self.config.motors.keys() - known):
+            raise InputError(
+                f"[motors.{name}] in the config is for no source's motor: "
+                + unknown_name("motor", name, known)
+            )
+
     @property
     def simulated(self) -> bool:
         return all(slot.plugin and slot.plugin.simulated for slot in self.sources.values())
@@ -88,7 +100,7 @@ def build_plan(config: Config, registry: Registry) -> Plan:
         next(iter(sources.values())).get()
     _check_motors(sources, config.limits.motors)
     sinks: dict[str, Slot[Sink]] = _slots("sink", _sink_tables(config), context, registry)
-    lanes = build_lanes(registry, config.lanes, context)
+    lanes = config.build_lanes(registry)
     baselines = {}
     for settings in (config.defaults, *config.motors.values()):
         if isinstance(settings, MotorTable) and (path := settings.baseline):
