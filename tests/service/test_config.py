@@ -88,11 +88,12 @@ def test_a_mistake_is_named(load, text, message):
     [
         ("run", "[motors.pmup]\nwarm = true", "did you mean 'pump'"),
         ("check", "[motors.pmup]\nwarm = true", "did you mean 'pump'"),
+        ("check", "[http]\nlisten = '0'\ntoken_file = 'absent'", "cannot read the token"),
         ("run", "[defaults.levels.overheat]\ncritical = 20", "did you mean 'overheating'"),
         ("check", "[motors.pump.levels.anomalie]\nwarning = 5", "did you mean 'anomaly'"),
     ],
 )
-def test_settings_that_would_never_apply_are_refused(command, table, message, tmp_path):
+def test_settings_that_could_not_apply_are_refused(command, table, message, tmp_path):
     path = tmp_path / "config.toml"
     source = f"[[sources]]\ntype = 'serial'\nname = 'pump'\nport = '{tmp_path}/absent'"
     path.write_text(f"state_dir = 'state'\n{source}\n{table}")

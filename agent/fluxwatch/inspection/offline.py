@@ -53,6 +53,11 @@ def validate(config: Config, state_dir: Path) -> list[Finding]:
                 with checking(f"{slot.kind} {slot.label}", Exception):
                     slot.get()
 
+    # Only a file can be judged here: the service may get its token from systemd.
+    if config.http and config.http.token_file:
+        with checking("the status page's token"):
+            config.http.read_token()
+
     baselines: dict[str, bytes] = {}
     monitors: dict[str, bytes | None] = {}
     has_state = (state_dir / FILE_NAME).exists()
