@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fluxwatch.cli.options import SourceOptions, StateDirOption, find_state, with_source_options
+from fluxwatch.cli.output import print_json
 from fluxwatch.errors import InputError
 from fluxwatch.names import printable
 
@@ -66,7 +67,7 @@ def _check_offline(path: Path, config: "Config", state_dir: Path | None, as_json
     findings = validate(config, find_state(state_dir, path))
     problems = [f"{found.subject}: {found.problem}" for found in findings if found.problem]
     if as_json:
-        _print_json({"ok": not problems, "checks": findings})
+        print_json({"ok": not problems, "checks": findings})
     else:
         for found in findings:
             print(printable(f"{'FAILED' if found.problem else 'ok':8}{found.subject}"))
@@ -112,7 +113,7 @@ def _check_sources(config: "Config", duration_s: float | None, as_json: bool) ->
         surveys[motor] = survey(blocks, plan.lanes, MotorFacts(settings.pole_pairs, settings.warm))
     link = {"damaged": listener.damaged, "lost_samples": listener.lost_samples}
     if as_json:
-        _print_json({"motors": surveys, "silent_motors": listener.silent_motors, "link": link})
+        print_json({"motors": surveys, "silent_motors": listener.silent_motors, "link": link})
         return
     for motor, found in surveys.items():
         print(*map(printable, _describe(motor, found)), sep="\n", end="\n\n")
@@ -152,9 +153,3 @@ def _describe(motor: str, found: "Survey") -> Iterator[str]:
         f"  {fault:18}not from this data: {why}" for fault, why in found.not_assessable.items()
     )
     yield from (f"  as a baseline: {warning}" for warning in found.baseline_warnings)
-
-
-def _print_json(value: object) -> None:
-    import msgspec
-
-    print(msgspec.json.encode(value).decode())

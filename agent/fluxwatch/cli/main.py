@@ -5,6 +5,7 @@ import os
 import typer
 
 from fluxwatch.cli import (
+    alerts,
     check,
     diagnose,
     install,
@@ -12,9 +13,9 @@ from fluxwatch.cli import (
     operate,
     plugins,
     record,
-    report,
     run,
     schema,
+    status,
 )
 from fluxwatch.command import VersionOption, run_program
 
@@ -24,7 +25,8 @@ app = typer.Typer(
     epilog="Example: agent run --source sim --fault overheating",
     no_args_is_help=True,
 )
-for module in (run, learn, diagnose, check, record, report, operate, install, plugins, schema):
+_MODULES = (run, learn, diagnose, check, record, status, alerts, operate, install, plugins, schema)
+for module in _MODULES:
     app.add_typer(module.app)
 
 

@@ -1,57 +1,24 @@
-"""`agent status` and `agent alerts`: what the agent knows, whether or not it is running."""
+"""`agent alerts`: the stored history, whether or not the agent is running."""
 
-import csv
 import shlex
-import sys
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from fluxwatch.cli.options import ConfigOption, StateDirOption, find_state, parse_period
-from fluxwatch.errors import InputError, unknown_name
+from fluxwatch.cli.output import print_csv, print_json
+from fluxwatch.errors import InputError
 from fluxwatch.names import printable
-
-if TYPE_CHECKING:
-    from fluxwatch.store.records import Overview
 
 app = typer.Typer()
 
-_NOT_RUNNING = "the agent is not running"
 _ALERT_COLUMNS = (
     *("time", "motor", "fault", "event", "severity", "confidence", "evidence", "advice"),
     *("shelved", "simulated", "model", "agent", "id", "waveform", "baseline"),
 )
 _HEALTH_COLUMNS = ("time", "problem", "subject", "event", "detail", "agent", "id")
-
-
-@app.command(epilog="Example: agent status pump")
-def status(
-    motor: Annotated[str | None, typer.Argument(help="Show this motor in detail.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    state_dir: StateDirOption = None,
-    config: ConfigOption = None,
-) -> None:
-    """Show each motor's state, worst first, and the monitor's own problems."""
-    from msgspec.structs import replace
-
-    from fluxwatch.service.control import ask
-    from fluxwatch.store.records import Overview
-
-    directory = find_state(state_dir, config)
-    answer = ask(directory)
-    overview = answer if isinstance(answer, Overview) else _stored_overview(directory)
-    if motor is not None:
-        chosen = [each for each in overview.motors if each.motor == motor]
-        if not chosen:
-            raise InputError(unknown_name("motor", motor, (each.motor for each in overview.motors)))
-        overview = replace(overview, motors=chosen)
-    if as_json:
-        _print_json(overview)
-    else:
-        _print_overview(overview, directory)
 
 
 @app.command(epilog="Example: agent alerts --motor pump --since 7d --csv > alerts.csv")
@@ -93,9 +60,9 @@ def alerts(
             extra = {"shelved": past.shelved, "waveform": recording, "baseline": baseline}
             rows.append(msgspec.to_builtins(past.alert) | extra)
         if format == "json":
-            _print_json(rows)
+            print_json(rows)
         else:
-            _print_csv(
+            print_csv(
                 _ALERT_COLUMNS, (row | {"evidence": row["evidence"]["summary"]} for row in rows)
             )
     elif not history:
@@ -106,47 +73,6 @@ def alerts(
         if kept := [saved[past.alert.id] for past in history if past.alert.id in saved]:
             replay = ["agent", "diagnose", kept[-1].recording, "--baseline", kept[-1].baseline]
             print(f"\nReplay the newest waveform with:\n{shlex.join(map(str, replay))}")
-
-
-def _stored_overview(directory: Path) -> "Overview":
-    """What was last stored. Alarms stand, but no motor is called healthy while none is watched."""
-    from msgspec.structs import replace
-
-    from fluxwatch.store.history import read_undelivered
-    from fluxwatch.store.records import Overview, read_motors, read_problems
-
-    motors = [
-        replace(
-            status,
-            state="fault" if status.faults else "unknown",
-            assessed={},
-            not_assessed=dict.fromkeys([*status.assessed, *status.not_assessed], _NOT_RUNNING),
-            coverage="partial",
-            problems=[_NOT_RUNNING],
-        )
-        for status in (record.status for record in read_motors(directory).values())
-    ]
-    agent, now = motors[0].agent if motors else "", datetime.now(UTC)
-    return Overview(
-        agent, False, now, motors, read_problems(directory), read_undelivered(directory)
-    )
-
-
-def _print_overview(overview: "Overview", directory: Path) -> None:
-    from rich.console import Console
-
-    from fluxwatch.display import status_view
-
-    running = "running" if overview.running else "NOT RUNNING"
-    print(
-        printable(f"Agent {overview.agent}".rstrip() + f": {running}, state in {directory}"), "\n"
-    )
-    Console().print(status_view(overview.motors) if overview.motors else "No motor is known yet.")
-    shown = {problem for status in overview.motors for problem in status.problems}
-    lines = [f"{p.subject}: {p.detail}" for p in overview.problems if p.detail not in shown]
-    lines += [f"{sink}: {count} events wait" for sink, count in overview.undelivered.items()]
-    if lines:
-        print("\nThe monitor itself", *(printable(f"  {line}") for line in lines), sep="\n")
 
 
 def _print_health(
@@ -162,9 +88,9 @@ def _print_health(
         if subject in (None, event.subject) and (start is None or event.time >= start)
     ][-(limit or 0) :]
     if format == "json":
-        _print_json(events)
+        print_json(events)
     elif format == "csv":
-        _print_csv(_HEALTH_COLUMNS, msgspec.to_builtins(events))
+        print_csv(_HEALTH_COLUMNS, msgspec.to_builtins(events))
     else:
         for event in events:
             when = f"{event.time.astimezone():%Y-%m-%d %H:%M:%S}"
@@ -178,23 +104,3 @@ def _parse_start(text: str) -> datetime:
         return datetime.fromisoformat(text).astimezone()
     except (ValueError, OverflowError):
         raise InputError(f"--since {text!r}: give a period such as 8h, or YYYY-MM-DD") from None
-
-
-def _print_json(value: object) -> None:
-    import msgspec
-
-    print(msgspec.json.format(msgspec.json.encode(value)).decode())
-
-
-def _print_csv(columns: tuple[str, ...], rows: Iterable[dict[str, Any]]) -> None:
-    writer = csv.writer(sys.stdout)
-    writer.writerow(columns)
-    writer.writerows([_cell(row[column]) for column in columns] for row in rows)
-
-
-def _cell(value: object) -> object:
-    """Text that a spreadsheet will not take for a formula."""
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
