@@ -13,7 +13,7 @@ from fluxwatch.cli.main import app
 from fluxwatch.config import load_config
 from fluxwatch.errors import InputError
 from mosquitto import wait_until
-from service.rig import events
+from service.rig import AGENT, events
 
 
 def test_a_short_stays_until_it_is_acknowledged(rig):
@@ -77,7 +77,17 @@ def test_names_stay_text_in_files_tables_and_spreadsheets(rig):
     (row,) = csv.DictReader(io.StringIO(exported))
     assert (row["motor"], row["evidence"]) == (f"'{name}", "'=hot [red]")
     for unmatched in (("--fault", "anomaly"), ("--since", "2999-01-01"), ("--motor", "pump")):
-        assert json.loads(rig.command("alerts", *unmatched, "--json")) == []
+        export = rig.execute(AGENT, "alerts", *unmatched, "--json", "--state-dir", rig.state)
+        assert json.loads(export.stdout) == []
+
+
+def test_an_empty_list_of_alerts_points_out_a_misspelt_name(rig):
+    rig.start().wait_for("healthy")
+    rig.stop()
+    assert "did you mean 'pump'" in rig.command("alerts", "--motor", "pmup")
+    assert "did you mean 'overheating'" in rig.command("alerts", "--fault", "overheat")
+    assert "note" not in rig.command("alerts", "--motor", "pump", "--fault", "overheating")
+    assert "No problems" in rig.command("alerts", "--health", "--since", "2999-01-01")
 
 
 def test_install_writes_a_unit_and_spares_an_edited_config(tmp_path):

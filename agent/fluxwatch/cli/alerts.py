@@ -1,6 +1,7 @@
 """`agent alerts`: the stored history, whether or not the agent is running."""
 
 import shlex
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +10,12 @@ import typer
 
 from fluxwatch.cli.options import ConfigOption, StateDirOption, find_state, parse_period
 from fluxwatch.cli.output import print_csv, print_json
-from fluxwatch.errors import InputError
+from fluxwatch.errors import InputError, unknown_name
 from fluxwatch.names import printable
 
 app = typer.Typer()
 
+_MATCH = " match these filters"
 _ALERT_COLUMNS = (
     *("time", "motor", "fault", "event", "severity", "confidence", "evidence", "advice"),
     *("shelved", "simulated", "model", "agent", "id", "waveform", "baseline"),
@@ -52,6 +54,8 @@ def alerts(
         _print_health(directory, motor, start, limit, format)
         return
     history = read_alerts(directory, motor=motor, fault=fault, since=start, limit=limit)
+    if not history:
+        _point_out_misspelling(directory, motor, fault)
     saved = saved_waveforms(directory)
     if format != "table":
         rows = []
@@ -66,13 +70,27 @@ def alerts(
                 _ALERT_COLUMNS, (row | {"evidence": row["evidence"]["summary"]} for row in rows)
             )
     elif not history:
-        print(f"No alerts in {directory}" + " match these filters" * bool(motor or fault or since))
+        print(f"No alerts in {directory}" + _MATCH * bool(motor or fault or since))
     else:
         remarks = [" (shelved)" * past.shelved for past in history]
         Console().print(alert_table((past.alert for past in history), remarks))
         if kept := [saved[past.alert.id] for past in history if past.alert.id in saved]:
             replay = ["agent", "diagnose", kept[-1].recording, "--baseline", kept[-1].baseline]
             print(f"\nReplay the newest waveform with:\n{shlex.join(map(str, replay))}")
+
+
+def _point_out_misspelling(directory: Path, motor: str | None, fault: str | None) -> None:
+    """An empty list must not pass for a clean record when the name was wrong."""
+    from fluxwatch.store.history import read_alerted_names
+    from fluxwatch.store.records import read_motors
+
+    motors, faults = read_alerted_names(directory)
+    for name, record in read_motors(directory).items():
+        motors.add(name)
+        faults |= {*record.status.assessed, *record.status.not_assessed}
+    for kind, given, known in (("motor", motor, motors), ("fault", fault, faults)):
+        if known and given is not None and given not in known:
+            print(printable(f"note: {unknown_name(kind, given, known)}"), file=sys.stderr)
 
 
 def _print_health(
@@ -91,6 +109,8 @@ def _print_health(
         print_json(events)
     elif format == "csv":
         print_csv(_HEALTH_COLUMNS, msgspec.to_builtins(events))
+    elif not events:
+        print(f"No problems of the monitor in {directory}" + _MATCH * bool(subject or start))
     else:
         for event in events:
             when = f"{event.time.astimezone():%Y-%m-%d %H:%M:%S}"

@@ -105,6 +105,13 @@ def read_alerts(
     return [past for (past,) in reversed(rows)]
 
 
+def read_alerted_names(directory: Path) -> tuple[set[str], set[str]]:
+    """The motors and the faults that the history has."""
+    with read_only(directory) as connection:
+        rows = select(connection, "SELECT DISTINCT motor, fault FROM alerts")
+    return {motor for motor, _ in rows}, {fault for _, fault in rows}
+
+
 def read_health(directory: Path) -> list[Health]:
     with read_only(directory) as connection:
         rows = select(connection, "SELECT event FROM health ORDER BY seq", (), Health)
