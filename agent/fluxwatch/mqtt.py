@@ -115,6 +115,8 @@ def explain_connection_failure(
         )
     if isinstance(cause, ssl.SSLError):
         return f"TLS with {broker} failed ({cause.reason}); check the port and cert_file"
+    if isinstance(cause, ConnectionResetError) and settings.uses_tls:
+        return f"{broker} hung up during the TLS handshake; check that this port speaks TLS"
     if cause is None or isinstance(cause, BaseException):
         return f"{broker} cannot be reached ({getattr(cause, 'strerror', None) or cause})"
     if cause.value in (_BAD_PASSWORD, _NOT_AUTHORIZED):

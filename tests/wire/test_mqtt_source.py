@@ -63,3 +63,15 @@ def test_a_huge_message_is_not_even_received(broker):
 def test_without_a_broker_it_says_so():
     with pytest.raises(InputError, match="needs a broker address"):
         mqtt_source(None)
+
+
+def test_a_topic_on_which_nothing_comes_is_named_until_something_does(broker):
+    with reading(mqtt_source(BrokerSettings(url=broker.url))) as received:
+        wait_until(lambda: "nothing has come on fluxwatch/motors/+/telemetry" in received.problem)
+        publish_until_heard(broker, "pump", FRAMES[0], received)
+        assert not received.problem
+
+
+def test_tls_to_a_plain_port_is_explained(broker):
+    with reading(mqtt_source(BrokerSettings(url=f"mqtts://127.0.0.1:{broker.port}"))) as received:
+        wait_until(lambda: "TLS" in received.problem)

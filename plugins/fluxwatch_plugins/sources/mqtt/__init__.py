@@ -22,6 +22,7 @@ from fluxwatch_plugins.sources.mqtt.fleet import Fleet
 from fluxwatch_plugins.sources.mqtt.subscriber import Subscriber
 from fluxwatch_plugins.sources.mqtt.topics import Topics
 
+_PATIENCE_S = 2.0
 _SPARE_TOPICS = 1000
 """Decoded beyond the agent's limit, so that the agent chooses whom to refuse, and reports it."""
 
@@ -49,17 +50,24 @@ class MqttSource(Source):
         self._topics = Topics(settings.topic, settings.name, context.broker)
         self._subscriber = Subscriber(context.broker, context.agent, self._topics.filters)
         self.motors = self._topics.named_motors
+        first, *others = self._topics.filters
+        self._unheard = (
+            f"nothing has come on {first}{' or the other topics' * bool(others)}; "
+            "check the topic, and that the drive publishes"
+        )
 
     def read(self, stop: threading.Event) -> Iterator[Block | LinkReport]:
         settings, subscriber = self._settings, self._subscriber
         fleet = Fleet(self._topics, self._columns, settings.rate, self._max_topics)
-        problem = None
+        problem, heard, started_at = None, False, time.monotonic()
         try:
             while not stop.is_set():
                 messages = subscriber.receive(fleet.patience_s, stop)
                 now = time.monotonic()
-                if subscriber.problem != problem:
-                    problem = subscriber.problem
+                heard = heard or bool(messages)
+                unheard = None if heard or now - started_at < _PATIENCE_S else self._unheard
+                if (current := subscriber.problem or unheard) != problem:
+                    problem = current
                     yield from fleet.interrupt(now)
                     yield LinkReport(problem=problem)
                 for topic, payload in messages:
