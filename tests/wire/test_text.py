@@ -118,6 +118,11 @@ def test_a_reboot_with_the_columns_in_another_order():
     assert_true_samples(received)
 
 
+def test_lines_before_the_first_header_are_no_damage():
+    early = b"0.5,0.1,2.0,-1.0,12.0,90.0,0.3\r\n" * 5
+    assert_whole(decode(early + b"".join(lines())))
+
+
 def test_a_repeated_header_with_a_damaged_name_changes_nothing():
     text = lines()
     text[500:500] = [text[0], text[0].replace(b"theta", b"thuta")]

@@ -118,6 +118,8 @@ class TextDecoder:
         return self._timeline.add(samples, now)
 
     def _adopt(self, shape: _Shape) -> None:
+        if self._shape is None:
+            self._tally.damaged = 0  # the lines before the first header were only early
         self._timeline = Timeline(
             self._motor,
             shape.columns,
