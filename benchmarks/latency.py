@@ -16,18 +16,18 @@ from mosquitto import Broker, wait_until
 
 ALERTS = 100
 SETTLE_S, SHORT_S = 4.0, 0.3
-LEAD = 4
+LEAD = 8
 """Frames from one motor's short to the next one's."""
 ONSET_S = SETTLE_S + ALERTS * LEAD * STEP_S
 
 
 def alone(frames):
     """A short stays latched, so each alert needs a new motor; only one sends at a time."""
-    first = round(ONSET_S / STEP_S) - 1
+    first, steps = round(ONSET_S / STEP_S) - 2, 6
     return [
-        (((motor * LEAD) + step) * STEP_S, f"m{motor}", frames[first + step])
+        ((motor * steps + step) * STEP_S, f"m{motor}", frames[first + step])
         for motor in range(ALERTS)
-        for step in range(LEAD)
+        for step in range(steps)
     ]
 
 

@@ -21,6 +21,10 @@ def read_rows(port):
     return ([float(field) for field in line.split(b",")] for line in lines)
 
 
+def read_teleplot(port):
+    return (list(map(float, line.split(b":")[1:])) for line in iter(port.readline, b""))
+
+
 def volterra_regressors(u):
     lags = sliding_window_view(np.pad(u, (TAPS - 1, 0)), TAPS)
     rows, columns = np.triu_indices(TAPS)

@@ -8,7 +8,7 @@ import time
 import serial
 from drives import SERIAL, STEP_S, baseline_file, bursts, serial_port
 from measure import Agent, Row, cpu_seconds, usage_of
-from plain import read_rows
+from plain import read_rows, read_teleplot
 
 from fluxwatch.api import Block, Context
 from fluxwatch.registry import Registry
@@ -19,10 +19,14 @@ SETTLE_S, MEASURED_S = 2, 6
 IMPORTS = "import numpy, onnxruntime, paho.mqtt.client, serial"
 
 
-def readline_seconds_per_sample(samples=6000):
-    with serial_port(bursts(SERIAL, 4, Format.TEXT)) as (path, start), serial.Serial(path) as port:
+def readline_seconds_per_sample(format, samples=4000):
+    """Frames have no lines, so their peer reads the same samples as text."""
+    format, read, lines = Format.TEXT if format is Format.FRAME else format, read_rows, samples
+    if format is Format.TELEPLOT:
+        read, lines = read_teleplot, samples * len(SERIAL.rows)
+    with serial_port(bursts(SERIAL, 3, format)) as (path, start), serial.Serial(path) as port:
         start()
-        return cpu_seconds(lambda: list(itertools.islice(read_rows(port), samples))) / samples
+        return cpu_seconds(lambda: list(itertools.islice(read(port), lines))) / samples
 
 
 def source_seconds_per_sample(format, seconds):
@@ -59,9 +63,8 @@ def one_motor(folder, format, peer):
 
 
 def rows(folder):
-    peer = readline_seconds_per_sample()
     for format, seconds in DECODED_S.items():
-        ours = source_seconds_per_sample(format, seconds)
+        ours, peer = source_seconds_per_sample(format, seconds), readline_seconds_per_sample(format)
         times = (f"{each * 1e6:.3g} µs a sample" for each in (ours, peer))
         yield Row(f"Serial decoding, {format}", *times, f"{peer / ours:.0f}x")
     imports = usage_of("env", "ORT_DISABLE_TELEMETRY=1", sys.executable, "-c", IMPORTS, repeats=3)

@@ -1,7 +1,6 @@
 """One motor, from blocks of samples to alarms. It runs on sample time, never on the wall clock."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 
 import msgspec
@@ -17,11 +16,11 @@ from fluxwatch.diagnosis.results import AlarmChange, Assessment, State, Verdict
 from fluxwatch.diagnosis.settings import MotorSettings
 from fluxwatch.diagnosis.stretches import Stretches
 from fluxwatch.diagnosis.summary import Summary
+from fluxwatch.diagnosis.waveform import Waveform
 from fluxwatch.errors import InputError
 from fluxwatch.lane import ANOMALY, SENSOR_FAULT, Evidence, Image, Json, MotorFacts, Watcher, Window
 from fluxwatch.signals import Block, Layout
 
-WAVEFORM_S = 2.0
 STATE_FORMAT = 1
 _PATIENCE_S = 10.0
 
@@ -38,7 +37,7 @@ class Monitor:
         self._lanes = lanes
         self._settings = settings
         self._stretches = Stretches()
-        self._recent: deque[Block] = deque()
+        self._waveform = Waveform()
         self._start(baseline)
 
     def _start(self, baseline: Baseline | None) -> None:
@@ -51,7 +50,7 @@ class Monitor:
         self._fed = False
         self._learning: Learning | None = None
         self._learning_problem: str | None = None
-        self._learned_second = 0
+        self._second_ends_s: float | None = None
         self._watchers: list[Watcher] = []
         self._names: tuple[str, ...] = ()
         self.baseline: Baseline | None = None
@@ -102,7 +101,7 @@ class Monitor:
         for stretch in (s for block in blocks for s in self._stretches.cut(block, self._layout)):
             if not self._fed:
                 self._fed, self._alarms.age_offset_s = True, self._age_s - float(stretch.t[0])
-            self._remember(stretch)
+            self._waveform.add(stretch)
             if self._learning:
                 stretch = self._learn(self._learning, stretch)
             if len(stretch):
@@ -118,13 +117,11 @@ class Monitor:
 
     def _learn(self, learning: Learning, stretch: Block) -> Block:
         """Learn from the stretch, and return what is left of it once the baseline stands."""
-        # Learning ends on a whole second, so that the cut into blocks makes no difference.
+        # Learning ends after whole seconds, so that the cut into blocks makes no difference.
         while len(stretch):
-            second = math.floor(stretch.t[0])
-            if (
-                second != self._learned_second
-                and learning.running_s >= self._settings.learn_seconds
-            ):
+            start_s = float(stretch.t[0])
+            ends_s = start_s if self._second_ends_s is None else self._second_ends_s
+            if start_s >= ends_s and learning.running_s >= self._settings.learn_seconds:
                 try:
                     self._watch(learning.finish())
                     return stretch
@@ -132,8 +129,10 @@ class Monitor:
                     self._start(None)
                     self._learning_problem = f"learning started again: {error}"
                     return stretch.part(len(stretch))
-            self._learned_second = second
-            stop = int(np.searchsorted(stretch.t, second + 1))
+            while start_s >= ends_s:
+                ends_s += max(1, math.floor(start_s - ends_s), math.ulp(ends_s))
+            self._second_ends_s = ends_s
+            stop = int(np.searchsorted(stretch.t, ends_s))
             learning.feed(stretch.part(0, stop))
             stretch = stretch.part(stop)
         return stretch
@@ -156,14 +155,6 @@ class Monitor:
                 if change := self._alarms.update(fault, speaker, window, opinion):
                     changes.append(change)
         return changes
-
-    def _remember(self, stretch: Block) -> None:
-        oldest = stretch.t[-1] - WAVEFORM_S
-        if stretch.t[0] < oldest:
-            stretch = stretch.part(int(np.searchsorted(stretch.t, oldest)))
-        self._recent.append(stretch)
-        while self._recent[0].t[-1] < oldest:
-            self._recent.popleft()
 
     def verdict(self) -> Verdict:
         if self._learning:
@@ -214,8 +205,12 @@ class Monitor:
         return changes
 
     def waveform(self) -> list[Block]:
-        """The newest two seconds of samples, or a little more."""
-        return list(self._recent)
+        """The newest two seconds of samples, or a little more, to seven digits."""
+        return self._waveform.blocks()
+
+    def newest_time(self) -> float | None:
+        """Of the last usable sample that has been worked on."""
+        return self._stretches.now
 
     def images(self) -> list[Image]:
         return [image for watcher in self._watchers for image in watcher.images()]

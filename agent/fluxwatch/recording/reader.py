@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -126,8 +127,8 @@ class Recording:
         required: list[str] = []
         seen: set[str] = set()
         total = 0
-        for piece in filter(None, self._content.lines(self._header.size_bytes)):
-            parsed = parser.parse(piece)
+        pieces = filter(None, self._content.lines(self._header.size_bytes))
+        for parsed in _ahead(map(parser.parse, pieces)):
             rows = {name: column.convert(parsed[column.index]) for name, column in columns.items()}
             finite = {name: np.isfinite(values) for name, values in rows.items()}
             count = len(next(iter(rows.values())))
@@ -206,3 +207,12 @@ class Recording:
         if out_of_line:
             self.notes.append(f"{out_of_line} rows have a time out of order, and count as gaps")
         self.notes += [_CLOCK_NOTES[event].format(n) for event, n in clock.events.items() if n]
+
+
+def _ahead(tables: Iterator[dict[int, FloatArray]]) -> Iterator[dict[int, FloatArray]]:
+    """Parsing leaves Python's lock free, so the next piece is parsed while this one is used."""
+    with ThreadPoolExecutor(1) as parsing:
+        coming = parsing.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = parsing.submit(next, tables, None)
+            yield table

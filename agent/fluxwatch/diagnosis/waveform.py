@@ -1,0 +1,35 @@
+"""A motor's newest raw samples. They are most of a fleet's memory."""
+
+from collections import deque
+
+import numpy as np
+
+from fluxwatch.signals import Block, FloatArray
+
+WAVEFORM_S = 2.0
+
+
+class Waveform:
+    def __init__(self) -> None:
+        self._recent: deque[Block] = deque()
+
+    def add(self, stretch: Block) -> None:
+        oldest = stretch.t[-1] - WAVEFORM_S
+        if stretch.t[0] < oldest:
+            stretch = stretch.part(int(np.searchsorted(stretch.t, oldest)))
+        with np.errstate(over="ignore"):  # an absurd value in a channel that is not needed
+            self._recent.append(_in_precision(stretch, np.float32))
+        while self._recent[0].t[-1] < oldest:
+            self._recent.popleft()
+
+    def blocks(self) -> list[Block]:
+        return [_in_precision(block, np.float64) for block in self._recent]
+
+
+def _in_precision(block: Block, kind: type) -> Block:
+    """Seven digits are more than any sensor has, but too few for an angle that is not wrapped."""
+    channels: dict[str, FloatArray] = {
+        name: values.astype(np.float64 if name == "theta" else kind)
+        for name, values in block.channels.items()
+    }
+    return Block(block.motor, block.t, channels, block.gap)
