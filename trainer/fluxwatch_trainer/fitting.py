@@ -89,7 +89,7 @@ class Run:
 
     def epoch(self) -> None:
         order = torch.randperm(len(self._examples), generator=self._shuffle)
-        for batch in order.to(self._examples.images.device).split(self._batch):
+        for batch in torch.split(order.to(self._examples.images.device), self._batch):
             self.step(batch)
         self.epochs_done += 1
 
@@ -174,7 +174,7 @@ def mixed_is_as_accurate(
 ) -> bool:
     """Train two copies briefly, one in each precision, and judge both in float32, as exported."""
     brief = Schedule(_TRIAL_EPOCHS, schedule.seed, schedule.learning_rate, schedule.batch)
-    losses = {}
+    losses: dict[bool, float] = {}
     for mixed in (False, True):
         trial = copy.deepcopy(network)
         run = Run(trial, examples, brief, mixed)

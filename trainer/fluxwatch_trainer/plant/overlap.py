@@ -55,7 +55,7 @@ def _row_hashes(block: Block) -> NDArray[np.uint64]:
     rows = np.zeros(len(block), np.uint64)
     for mixer, name in zip(_MIXERS[_RUN:], Layout.of(block.channels).required, strict=False):
         rows += mixer * (block.channels[name] + 0.0).astype(np.float32).view(np.uint32)
-    return rows ^ (rows >> 29)
+    return rows ^ (rows >> np.uint64(29))
 
 
 def recordings_of(files: Sequence[LabelledFile], prints: Sequence[Fingerprint]) -> list[int]:
