@@ -1,16 +1,15 @@
 """The `trainer` command."""
 
-import io
 import json
 import os
 import shlex
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fluxwatch.command import VersionOption, run_program
 from fluxwatch.errors import InputError
 from fluxwatch.names import printable
 from fluxwatch_trainer.studies import cli as studies
@@ -22,8 +21,6 @@ app = typer.Typer(
     help="Build and evaluate fluxwatch's models.",
     epilog="Example: trainer train --data plant/ --out model.onnx",
     no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(studies.app, name="reproduce")
 
@@ -32,21 +29,8 @@ Iterations = Annotated[int, typer.Option(metavar="N", min=1, help="Of the VAE-WG
 _DATA_HELP = "Your labelled recordings: [MOTOR/]healthy/*.csv and [MOTOR/]FAULT/*.csv."
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"fluxwatch {version('fluxwatch')}")
-        raise typer.Exit
-
-
 @app.callback()
-def _require_extra(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
+def _require_extra(version: VersionOption = False) -> None:
     if missing := [name for name in _EXTRA if not find_spec(name)]:
         raise InputError(
             f"the trainer needs {', '.join(missing)}; install the `train` extra with "
@@ -189,10 +173,4 @@ def _say(*lines: str) -> None:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the locale
-    try:
-        app()
-    except InputError as error:
-        print("error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
-        sys.exit(2)
+    run_program(app)
