@@ -190,7 +190,7 @@ def loss_of(network: FaultNet, examples: Examples) -> float:
 
 
 def _has_bfloat16() -> bool:
-    return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def _checkpoint_name(network: FaultNet, examples: Examples, schedule: Schedule) -> str:

@@ -7,7 +7,7 @@ import socket
 import threading
 from ipaddress import ip_address
 
-from waitress import create_server
+from waitress.server import create_server
 
 from fluxwatch.errors import InputError
 from fluxwatch.service.view import View
