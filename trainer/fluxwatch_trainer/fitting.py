@@ -181,7 +181,8 @@ def mixed_is_as_accurate(
         for _ in range(brief.epochs):
             run.epoch()
         losses[mixed] = loss_of(trial, validation)
-    return team.from_leader(lambda: losses[True] <= _MIXED_TOLERANCE * losses[False])
+    as_accurate = losses[True] <= _MIXED_TOLERANCE * losses[False]
+    return team.gather(as_accurate)[0]
 
 
 @torch.no_grad()
