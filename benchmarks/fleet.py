@@ -50,11 +50,11 @@ def watch(folder, broker, telemetry, step_s, motors):
         statuses = agent.overview().motors
     sent = motors * len(frames) * step_s * telemetry.rate_hz
     taken = sum(status.link.samples - status.link.dropped_samples for status in statuses)
-    healthy = sum(status.state == "healthy" for status in statuses)
+    assessed = sum(bool(status.last_assessed) for status in statuses)
     return Row(
         f"Live fleet, {motors} at {telemetry.rate_hz:g} Hz in frames of {step_s:g} s",
         f"{share:.1%} of a core, {peak_mb:.0f} MB, {sent - taken:.0f} samples dropped or late, "
-        f"{healthy} healthy",
+        f"{assessed} assessed",
         f"{peer:.1%} of a core",
         f"{share / peer:.1f}x the CPU",
     )

@@ -19,7 +19,7 @@ from fluxwatch_sim.sensors import start_sensors
 from fluxwatch_sim.telemetry import ROWS, SPEED_ROW
 from fluxwatch_sim.thermal import ThermalState, heat
 from fluxwatch_sim.truth import Truth
-from fluxwatch_sim.working_point import WorkingPoints
+from fluxwatch_sim.working_point import working_points
 
 _TICK_S = 0.002
 _SETTLING_S = 0.8  # run before time zero, so that the loops have taken up the load
@@ -37,7 +37,7 @@ class Simulation:
         self._kernel = kernel.run
         self._schedule = Schedule()
         self._faults: list[Fault] = []
-        self._points = WorkingPoints(drive, scenario.duty)
+        self._points = working_points(drive, scenario.duty)
         self._motion = Course(
             motion_knots(scenario.duty, drive, Random(f"motion {seed}"), not scenario.warm)
         )

@@ -1,5 +1,6 @@
 """A duty's mean losses, estimated from steady-state equations without simulating it."""
 
+from functools import lru_cache
 from random import Random
 
 import numpy as np
@@ -67,3 +68,9 @@ class WorkingPoints:
             d_a = np.maximum(most_torque_d(motor, q_a) + weakening_a, -0.7 * limit_a)
         current_squared = np.mean(d_a**2 + q_a**2) / motor.rated_current_a**2
         return losses(float(current_squared), float(np.mean(speed**2)))
+
+
+@lru_cache(maxsize=16)
+def working_points(drive: Drive, duty: Duty) -> WorkingPoints:
+    """Drawing them takes as long as many seconds of simulation, so runs of one drive share them."""
+    return WorkingPoints(drive, duty)

@@ -1,4 +1,4 @@
-"""Joins short blocks for as long as that cannot delay an alarm: each pass has a fixed cost."""
+"""Joins short blocks while no alarm can be raised on them: each pass has a fixed cost."""
 
 import math
 
@@ -6,7 +6,7 @@ from fluxwatch.lane import Window
 from fluxwatch.signals import Block
 
 _LONGEST_S = 0.1
-_CALM_HOPS = 1.9
+_CALM_HOPS = 1.98
 """No alarm is raised on fewer than two windows. A little is left for an uneven clock."""
 
 
@@ -38,6 +38,6 @@ class Gathering:
         self._due_by_speaker[speaker] = window.time + _CALM_HOPS * window.hop_s
 
     def relax(self, now: float) -> None:
-        """No fault is seen or suspected `now`, so the next window of each kind may wait."""
+        """No new fault is suspected `now`, so the next window of each kind may wait."""
         if self._due_by_speaker:
             self._wait_s = min(_LONGEST_S, min(self._due_by_speaker.values()) - now)

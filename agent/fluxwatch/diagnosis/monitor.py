@@ -73,7 +73,7 @@ class Monitor:
     def feed(self, block: Block) -> list[AlarmChange]:
         """Take the next samples; raise `InputError` if their channels do not fit.
 
-        While all is calm, the newest 0.1 s may wait for more. That never delays an alarm.
+        The newest 0.1 s may wait for more, but never if that could delay raising an alarm.
         """
         changes = []
         if (names := tuple(block.channels)) != self._names:
@@ -86,15 +86,16 @@ class Monitor:
             block = Block(block.motor, block.t, channels, block.gap)
         if ready := self._gathering.add(block):
             changes += self._work(ready)
-            if self._stretches.now is not None and self._is_calm():
+            if self._stretches.now is not None and not self._suspects_a_fault():
                 self._gathering.relax(self._stretches.now)
         return changes
 
-    def _is_calm(self) -> bool:
-        return not any(
-            alarm.level or any(streak.faulty_windows for streak in alarm.streaks.values())
-            for alarm in self._alarms.by_fault.values()
-        )
+    def _suspects_a_fault(self) -> bool:
+        for alarm in self._alarms.by_fault.values():
+            for streak in alarm.streaks.values():
+                if streak.faulty_windows and not alarm.level:
+                    return True
+        return False
 
     def _work(self, blocks: Sequence[Block]) -> list[AlarmChange]:
         changes = []

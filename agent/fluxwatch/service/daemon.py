@@ -1,11 +1,14 @@
 """The pipeline: the one thread that diagnoses, stores, and decides when to stop."""
 
+import gc
 import logging
 import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+
+import numpy as np
 
 from fluxwatch.errors import InputError
 from fluxwatch.service import control
@@ -19,7 +22,7 @@ from fluxwatch.service.view import Errands, View
 from fluxwatch.store.records import Command, Overview
 from fluxwatch.store.store import Store
 
-_SHORTEST_ROUND_S = 0.02
+_SHORTEST_ROUND_S = 0.005
 """Blocks that come faster than this are joined, and it is the most that they wait for it."""
 _TICK_S = 0.2
 _DRAIN_WHEN_DONE_S = 10.0
@@ -63,6 +66,7 @@ class Daemon:
             self._obey_queued_commands()
             self._tick()
             with control.serve(self._store.directory, self._answer):
+                _settle_memory()
                 self._notifier.ready()
                 self._loop()
         finally:
@@ -171,6 +175,13 @@ class Daemon:
         self._dispatch.stop(deadline)
         self._store.waveforms.close(deadline - time.monotonic())
         self._fleet.join(min(deadline, began + _CLOSE_S))
+
+
+def _settle_memory() -> None:
+    # Once glibc has freed a block this large, it keeps twice as much for reuse (see mallopt(3)).
+    # Otherwise each slow window takes fresh pages from the kernel: a tenth of a fleet's time.
+    np.empty(4 << 20, np.uint8)
+    gc.freeze()  # a full collection would walk every imported module while alerts wait
 
 
 def _summary(overview: Overview) -> str:

@@ -14,6 +14,7 @@ from fluxwatch.service.health import Finding
 from fluxwatch.service.inbox import Channel, Inbox
 from fluxwatch.service.motor import Motor
 from fluxwatch.service.plan import Plan
+from fluxwatch.service.stagger import Stagger
 from fluxwatch.store.database import ROUTINE_DELAY_S
 from fluxwatch.store.records import Command
 from fluxwatch.store.store import Store
@@ -37,6 +38,7 @@ class Fleet:
         self._feeders: dict[str, Feeder] = {}
         self._finished: set[Feeder] = set()
         self._round: deque[Channel] = deque()
+        self._stagger = Stagger()
         self._refresh_due: dict[Motor, float] = {}
         self._save_due: dict[Motor, float] = {}
         self._started_at = time.monotonic()
@@ -59,6 +61,7 @@ class Fleet:
         for channel in self.inbox.channels():
             if channel.source not in self._feeders:
                 self._release(channel.motor)
+        self._stagger = Stagger()  # every monitor starts afresh
         for motor in self.motors.values():
             motor.watch.use(plan)
             motor.adopt_baseline_file()
@@ -76,7 +79,9 @@ class Fleet:
             if (block := self.inbox.take(channel)) is None:
                 continue
             motor = self.motors[channel.motor]
-            if not self._has_had_enough(motor):
+            if motor.reception.feeder.live:
+                block = self._stagger.trim(channel, block)
+            if len(block) and not self._has_had_enough(motor):
                 block = motor.reception.admit(block, self._duration_s)
                 motor.feed(block)
             behind |= self.inbox.holds_a_turn(channel) or not motor.reception.feeder.live

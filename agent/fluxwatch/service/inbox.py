@@ -29,6 +29,8 @@ class Channel:
     meter: Meter = field(default_factory=Meter)
     blocks: deque[tuple[float, Block]] = field(default_factory=deque)
     """Each with the time of its arrival, on the monotonic clock."""
+    taken_arrival: float = 0.0
+    """Of the first block in the latest turn."""
     size_bytes: int = 0
     broken: bool = False
     """The next block does not follow on from the last."""
@@ -111,7 +113,7 @@ class Inbox:
             self._room.notify_all()
         if not parts:
             return None
-        return replace(_joined(parts), gap=True) if broken else _joined(parts)
+        return replace(Block.joined(parts), gap=True) if broken else Block.joined(parts)
 
     def _append(self, channel: Channel, block: Block, now: float, *, weighed: bool = True) -> None:
         if self._channels.get(channel.motor) is not channel:
@@ -129,6 +131,8 @@ class Inbox:
             if parts and not (_follows(parts[-1], block) and block.t[-1] - parts[0].t[0] < TURN_S):
                 break
             channel.blocks.popleft()
+            if not parts:
+                channel.taken_arrival = arrival
             freed = _size_bytes(block)
             if not parts and block.t[-1] - block.t[0] > TURN_S and len(block) > _MIN_TURN_SAMPLES:
                 cut = max(int(np.argmax(block.t > block.t[0] + TURN_S)), _MIN_TURN_SAMPLES)
@@ -158,13 +162,3 @@ def _size_bytes(block: Block) -> int:
 def _follows(earlier: Block, block: Block) -> bool:
     same_channels = block.channels.keys() == earlier.channels.keys()
     return not block.gap and same_channels and bool(block.t[0] > earlier.t[-1])
-
-
-def _joined(parts: list[Block]) -> Block:
-    first = parts[0]
-    if len(parts) == 1:
-        return first
-    channels = {
-        name: np.concatenate([part.channels[name] for part in parts]) for name in first.channels
-    }
-    return Block(first.motor, np.concatenate([part.t for part in parts]), channels, first.gap)

@@ -208,8 +208,7 @@ class Motor:
     def _findings(self) -> tuple[list[Finding], str | None]:
         """The monitor's problems with this motor, and why nothing can be assessed, if so."""
         watch = self.watch
-        newest = self.waveform()[-1:]
-        findings = self.reception.review(float(newest[0].t[-1]) if newest else None)
+        findings = self.reception.review(watch.call(Monitor.newest_time, float))
         blind = self.reception.problem
         if watch.failure:
             findings = [finding for finding in findings if finding.kind != "bad_data"]
