@@ -11,7 +11,7 @@ from mosquitto import Broker
 
 SLOW = Telemetry(10.0, averaged=True, theta=False)
 CASES = [
-    *((FLEET, STEP_S, motors) for motors in (1, 10, 100, 200)),
+    *((FLEET, STEP_S, motors) for motors in (1, 10, 100, 150)),
     *((SLOW, 1.0, motors) for motors in (100, 1000)),
 ]
 SETTLE_S, MEASURED_S, PEER_S = 4, 6, 1

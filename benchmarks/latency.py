@@ -31,8 +31,10 @@ def alone(frames):
     ]
 
 
-def together(frames):
-    return fleet_schedule(frames, ALERTS, round((ONSET_S + 1) / STEP_S), lead=LEAD)
+def together(frames, motors):
+    """Each motor has one short, the last motor first."""
+    idle = (ALERTS - motors) * LEAD
+    return fleet_schedule(frames[idle:], motors, round((ONSET_S + 1) / STEP_S) - idle, lead=LEAD)
 
 
 def alert_delays(folder, broker, frames, schedule):
@@ -74,10 +76,11 @@ def percentiles_ms(delays):
 def rows(folder):
     short = short_adding(DRIVE, 0.2, onset_s=ONSET_S, end_s=ONSET_S + SHORT_S)
     frames = bursts(FLEET, 2 * ONSET_S, faults=(short,))
-    for label, schedule in (("one motor", alone), (f"{ALERTS} motors", together)):
+    fleets = {f"{motors} motors": together(frames, motors) for motors in (50, ALERTS)}
+    for label, schedule in {"one motor": alone(frames), **fleets}.items():
         with Broker(folder) as broker:
             bare_median, bare_p99 = percentiles_ms(bare_delays(broker))
-            delays, peak_mb = alert_delays(folder, broker, frames, schedule(frames))
+            delays, peak_mb = alert_delays(folder, broker, frames, schedule)
         median, p99 = percentiles_ms(delays)
         yield Row(
             f"Deciding sample to subscriber, {label} at 10 kHz",

@@ -7,6 +7,7 @@ import numpy as np
 from fluxwatch.signals import Block, FloatArray
 
 WAVEFORM_S = 2.0
+_WRAPPED_RAD = 7.0
 
 
 class Waveform:
@@ -17,19 +18,17 @@ class Waveform:
         oldest = stretch.t[-1] - WAVEFORM_S
         if stretch.t[0] < oldest:
             stretch = stretch.part(int(np.searchsorted(stretch.t, oldest)))
+        # Seven digits are more than any sensor has, but too few for an angle that is not wrapped.
+        unwrapped = abs(stretch.channels.get("theta", (0,))[-1]) > _WRAPPED_RAD
         with np.errstate(over="ignore"):  # an absurd value in a channel that is not needed
-            self._recent.append(_in_precision(stretch, np.float32))
+            self._recent.append(_copied(stretch, np.float64 if unwrapped else np.float32))
         while self._recent[0].t[-1] < oldest:
             self._recent.popleft()
 
     def blocks(self) -> list[Block]:
-        return [_in_precision(block, np.float64) for block in self._recent]
+        return [_copied(block, np.float64) for block in self._recent]
 
 
-def _in_precision(block: Block, kind: type) -> Block:
-    """Seven digits are more than any sensor has, but too few for an angle that is not wrapped."""
-    channels: dict[str, FloatArray] = {
-        name: values.astype(np.float64 if name == "theta" else kind)
-        for name, values in block.channels.items()
-    }
-    return Block(block.motor, block.t, channels, block.gap)
+def _copied(block: Block, precision: type) -> Block:
+    table: FloatArray = np.array(list(block.channels.values()), precision)
+    return Block(block.motor, block.t, dict(zip(block.channels, table, strict=True)), block.gap)
