@@ -4,6 +4,7 @@ Its seeds are not among those that the code was tuned on. Drives send from proce
 """
 
 import contextlib
+import gc
 import math
 import multiprocessing
 import os
@@ -45,6 +46,7 @@ def bursts(telemetry, seconds, format=Format.FRAME, step_s=STEP_S, faults=()):
 
 @contextlib.contextmanager
 def _sending(work, *arguments):
+    gc.freeze()  # or a collection among the simulator's modules stalls the drive or the subscriber
     process = _FORKED.Process(target=work, args=arguments, daemon=True)
     process.start()
     try:

@@ -81,8 +81,11 @@ class RecordingWriter:
         t = (block.t + self._offset_s).round(_TIME_DECIMALS)
         table = np.column_stack((t, *np.round(values, _VALUE_DECIMALS)))
         # The JSON encoder prints floats several times faster than Python's formatting does.
-        text = msgspec.json.encode(table.tolist())[2:-2].replace(b"null", b"")
-        lines = text.replace(b"],[", b",0\n") + b",0\n"
+        # It gets one flat list, since a list for each row would keep the garbage collector busy.
+        text = bytearray(msgspec.json.encode(table.ravel().tolist())[1:-1] + b",")
+        characters, width = np.frombuffer(text, np.uint8), table.shape[1]
+        characters[np.flatnonzero(characters == ord(","))[width - 1 :: width]] = ord("\n")
+        lines = bytes(text).replace(b"null", b"").replace(b"\n", b",0\n")
         return lines.replace(b",0\n", b",1\n", 1) if gap else lines
 
     def _put(self, data: bytes) -> None:
