@@ -8,6 +8,7 @@ from fluxwatch.diagnosis.stretches import Stretches
 from fluxwatch_plugins.extractors.gfrf import image
 from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
 from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
+from fluxwatch_plugins.extractors.gfrf.thermal import Heat
 
 
 def stator_block(t, current, theta):
@@ -101,3 +102,11 @@ def test_weak_evidence_builds_up_and_survives_a_restart():
     estimate = feed(restarted, range(1), 0.5, 0.2, rng)
     assert estimate.covariance[0, 0] < 0.05**2
     assert estimate.change[0] == pytest.approx(0.5, abs=0.12)
+
+
+@pytest.mark.parametrize(("cold_windows", "remembered"), [(1, False), (5, True)])
+def test_only_a_run_of_cold_estimates_excuses_friction_later(cold_windows, remembered):
+    heat = Heat(provisional=False, magnets_lagged=False)
+    for resistance in [1.0] * 3 + [0.8] * cold_windows + [1.0] * 5:
+        heat.follow(resistance, 0.01, 1.0)
+    assert (heat.cold_friction > 2) == remembered

@@ -35,6 +35,7 @@ RESISTANCE, FLUX, ANGLE, LQ, LD, DEAD_TIME = range(6)
 
 MIN_SPEED = 0.05
 _SMALL_CURRENT = 0.04
+_TYPICAL_INDUCTANCE = 0.3
 
 Reference = Literal["angle", "back_emf", "magnitude"]
 """What shows where the d axis lies."""
@@ -133,9 +134,16 @@ class ElectricalBaseline(msgspec.Struct, frozen=True):
         return self.belief.error("resistance") < 0.3 * self.belief.values["resistance"]
 
     @property
+    def lq(self) -> float:
+        """The q inductance; at least a typical one where the running did not show it."""
+        fitted = self.belief.values["lq"]
+        shown = self.alignment.reference != "angle" or self.belief.error("lq") < 0.3 * abs(fitted)
+        return fitted if shown else max(fitted, _TYPICAL_INDUCTANCE)
+
+    @property
     def ld(self) -> float:
         """The d inductance; a typical one where the d current never moved enough to show it."""
-        lq = self.belief.values["lq"]
+        lq = self.lq
         ratio = self.belief.values["ld"] / lq
         shown = self.belief.error("ld") < 0.2 * abs(lq) and self.alignment.reference == "angle"
         return lq * (min(max(ratio, 0.35), 1.1) if shown else 0.9)

@@ -89,8 +89,8 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
     top_speed = turns * scale.speed_rad_s
     slopes = phasors["current_slope"] / (scale.current_a * top_speed)
     slope = slopes[:, :2] * turned
-    half_difference = (motor.ld - known["lq"]) / 2
-    mean_l = known["lq"] + half_difference
+    half_difference = (motor.ld - motor.lq) / 2
+    mean_l = motor.lq + half_difference
     linked = mean_l * i + half_difference * i[:, ::-1].conj()
     linked_slope = mean_l * slope + half_difference * slope[:, ::-1].conj()
     resistance = abs(known["resistance"])

@@ -181,7 +181,7 @@ def _believable(bins: Records, scale: Scale, timing: Timing) -> Records:
         bins["voltage"] / scale.voltage_v,
         bins["speed"] / scale.speed_rad_s,
     )
-    bins = bins[np.abs(sizes).max(axis=0) < _ABSURD]
+    bins = np.asarray(bins[np.abs(sizes).max(axis=0) < _ABSURD])
     breaks = (np.diff(bins["age"], prepend=-9) != 1) | (
         np.diff(bins["t"], prepend=0) > 4 * timing.bin_s
     )

@@ -21,6 +21,7 @@ _LAGGING_MAGNETS = 0.04
 _MAGNET_HEATING_S, _MAGNET_COOLING_S = 120.0, 2400.0
 _GREASE_COOLING_S, _GREASE_WARMING_S = 600.0, 1200.0
 _COLD_GREASE_FRICTION = 3.5
+_CHILL_WINDOWS = 3
 _WARM_RATIO, _STAYED_WARM_RATIO, _COLD_RATIO = 0.98, 0.95, 0.92
 _LEVEL_BUCKET_S, _LEVEL_BUCKETS, _LEVEL_SPREAD = 300.0, 6, 0.02
 
@@ -46,6 +47,7 @@ class Heat(msgspec.Struct):
     """How cold the grease may be, from 0 to 1."""
     unseen_chill: float = 0.0
     """The part of `chill` that only supposes the motor to have rested while there was no data."""
+    recent_chills: list[float] = []
     level: list[tuple[float, float, float]] = []
     """Per five minutes under load: seconds, and their sums of resistance and flux ratios."""
 
@@ -56,7 +58,7 @@ class Heat(msgspec.Struct):
     @property
     def cold_friction(self) -> float:
         """The friction ratio that cold grease may explain."""
-        return 1 + (_COLD_GREASE_FRICTION - 1) * self.chill
+        return 1 + (_COLD_GREASE_FRICTION - 1) * max([self.chill, *self.recent_chills])
 
     def hot_flux(self, resistance: float) -> float:
         """The lowest flux that heat explains; both ratios are to the working motor."""
@@ -73,7 +75,10 @@ class Heat(msgspec.Struct):
         elif cold < _WARM_RATIO * self.working_resistance:
             self.unseen_chill = 0.0
         chill = (_WARM_RATIO - cold / self.working_resistance) / (_WARM_RATIO - _COLD_RATIO)
-        self.chill = max(self.chill, min(chill, 1.0))
+        # One stray estimate counts for a moment; only a run of them is remembered.
+        self.recent_chills = [*self.recent_chills[1 - _CHILL_WINDOWS :], min(chill, 1.0)]
+        if len(self.recent_chills) == _CHILL_WINDOWS:
+            self.chill = max(self.chill, min(self.recent_chills))
 
     def turn(self, seconds: float, *, running: bool) -> None:
         """Grease warms while the shaft turns, and cools while it rests."""
