@@ -110,3 +110,11 @@ def test_a_steady_rise_is_forecast():
 )
 def test_nothing_else_is(severities):
     assert trend_of(severities) is None
+
+
+@pytest.mark.parametrize("samples", [1984 + 16, 1984 + 20, 1984 + 32])
+def test_a_long_gap_may_end_a_slice_after_a_single_bin(samples):
+    monitor, simulation = monitor_for(DEMO), later(DEMO, WEAK)
+    assert monitor.feed(simulation.advance(samples / 2000)) == []
+    simulation.skip(60)
+    assert events(run(monitor, simulation, 10)) == [RAISED]

@@ -246,7 +246,9 @@ class FrontEnd:
         bins = np.concatenate(self._bins, dtype=BIN) if len(self._bins) > 1 else self._bins[0]
         self._bin_count -= count
         self._bins = [bins[count:]] if self._bin_count else []
-        return Slice(bins[:count], self.samples(bins["t"][0], bins["t"][count - 1]), self.timing)
+        # A bin's time lies between samples, so a slice of one bin would otherwise have none.
+        start, stop = bins["t"][0] - self.timing.bin_s / 2, bins["t"][count - 1]
+        return Slice(bins[:count], self.samples(start, stop), self.timing)
 
     def _fast_windows(self, timing: Timing) -> Records:
         held, hop = self._held, BINS_PER_FAST_HOP * timing.samples_per_bin
