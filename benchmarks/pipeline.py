@@ -10,9 +10,9 @@ from plain import PlainMonitor, read_rows
 
 from fluxwatch_sim.wire.formats import Format
 
-PLAIN_S = 3
-CASES = ((Format.TEXT, 8, 1), (Format.TEXT, 200, 50), (Format.FRAME, 200, 50))
-"""Each with its seconds of signal, and how many times faster than live they are sent."""
+PLAIN_S, SETTLE_S, MEASURED_S = 3, 2, 6
+CASES = ((Format.TEXT, 1), (Format.TEXT, 25), (Format.FRAME, 25))
+"""Each with how many times faster than live it is sent."""
 
 
 def plain_pace():
@@ -29,25 +29,25 @@ def plain_pace():
         return samples / cpu_seconds(lambda: monitor.watch(pairs))
 
 
-def agent_pace(folder, format, seconds, haste):
-    baseline = baseline_file(folder, SERIAL)
+def agent_pace(folder, format, haste):
+    baseline, seconds = baseline_file(folder, SERIAL), haste * (SETTLE_S + MEASURED_S + 1)
     with (
         serial_port(bursts(SERIAL, seconds, format), STEP_S / haste) as (path, start),
         Agent(folder, "--source", "serial", "--port", path, "--baseline", baseline) as agent,
     ):
-        before = agent.cpu_s
         start()
-        time.sleep(seconds / haste + 0.2)
-        while (status := agent.overview().motors[0]).link.samples < (seconds - 1) * SERIAL.rate_hz:
-            time.sleep(0.2)
-        assert status.state == "healthy" and not status.link.dropped_samples, status
-        return status.link.samples / (agent.cpu_s - before)
+        time.sleep(SETTLE_S)  # the start counts for neither build
+        share = agent.share_of_a_core(MEASURED_S)
+        (status,) = agent.overview().motors
+    kept_up = status.link.samples > (SETTLE_S + MEASURED_S - 1.2) * haste * SERIAL.rate_hz
+    assert kept_up and status.last_assessed and not status.link.dropped_samples, status
+    return haste * SERIAL.rate_hz / share
 
 
 def rows(folder):
     peer = plain_pace()
-    for format, seconds, haste in CASES:
-        ours = agent_pace(folder, format, seconds, haste)
+    for format, haste in CASES:
+        ours = agent_pace(folder, format, haste)
         pace = "live" if haste == 1 else f"sent {haste}x faster"
         yield Row(
             f"Whole pipeline, {format} at 2 kHz, {pace}",

@@ -91,9 +91,9 @@ class Daemon:
                     self._tick()
                     return
             if not behind:
+                wake.wait(tick_due - time.monotonic())
                 if (early_s := began + _SHORTEST_ROUND_S - time.monotonic()) > 0:
                     time.sleep(early_s)
-                wake.wait(tick_due - time.monotonic())
 
     def _tick(self) -> None:
         own = [*self._own_findings(), *self._dispatch.findings()]
