@@ -99,7 +99,6 @@ class Layout:
     voltage_weights: Mapping[str, complex]
     speed_channel: str
     has_angle: bool
-    has_temperature: bool
 
     @classmethod
     def of(cls, names: Collection[str]) -> "Layout":
@@ -124,7 +123,7 @@ class Layout:
                 "or as vectors together with theta"
             )
         current, voltage = pairs[0]
-        return cls(*current, *voltage, speed, has_angle, "temperature" in names)
+        return cls(*current, *voltage, speed, has_angle)
 
     @property
     def required(self) -> tuple[str, ...]:

@@ -49,14 +49,6 @@ def test_a_short_stays_until_it_is_acknowledged():
     assert events(monitor.acknowledge("inter_turn_short")) == [("inter_turn_short", "cleared")]
 
 
-def test_relearning_clears_with_that_reason():
-    monitor = monitor_for(DEMO)
-    run(monitor, later(DEMO, WEAK), 10)
-    (change,) = monitor.relearn()
-    assert "learned again" in change.evidence.summary
-    assert monitor.verdict().state == "learning"
-
-
 @pytest.mark.parametrize(
     ("levels", "expected"),
     [(Levels(), ["warning"]), (Levels(critical=5), ["critical"]), (Levels(warning=9), [])],

@@ -198,13 +198,6 @@ class Monitor:
         why = Evidence("acknowledged, and no longer seen")
         return [self._alarms.clear(fault, 1.0, why, self._stretches.now or 0.0)]
 
-    def relearn(self) -> list[AlarmChange]:
-        """Clear every alarm and start a new baseline."""
-        why, now = Evidence("the motor is being learned again"), self._stretches.now or 0.0
-        changes = [self._alarms.clear(fault, 1.0, why, now) for fault in self._alarms.standing]
-        self._start(None)
-        return changes
-
     def waveform(self) -> list[Block]:
         """The newest two seconds of samples, or a little more, to seven digits."""
         return self._waveform.blocks()
