@@ -79,7 +79,7 @@ def _targets(results: Results) -> Table:
         for name, group in sorted(groups.items(), key=lambda item: "+" in item[0])
     ]
     note = (
-        f"{TARGET_GROUP.capitalize()}, within 10 s of a step "
+        f"On {TARGET_GROUP}, within 10 s of a step "
         "to resistance +20%, friction x2, flux -5% "
         "beyond heat, or a short that adds 1% of rated current. Not assessed counts as a miss."
     )
