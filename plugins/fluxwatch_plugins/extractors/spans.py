@@ -3,7 +3,6 @@
 import numpy as np
 
 from fluxwatch.api import Block
-from fluxwatch_plugins.extractors.gfrf.frontend import join
 
 
 class Spans:
@@ -23,7 +22,7 @@ class Spans:
         if block.t[-1] < self._last_s:
             return []
         spans = []
-        rest = join(self._pending)
+        rest = Block.joined(self._pending)
         while len(rest) > 1:
             # The last sample of a span lies one period before its end; half a period is slack.
             self._last_s = rest.t[0] + self._span_s - 1.5 * (rest.t[1] - rest.t[0])

@@ -303,9 +303,6 @@ def _window_shapes(length: int) -> tuple[ComplexArray, ComplexArray, ComplexArra
     )
 
 
-join = Block.joined
-
-
 def _unit(angle: FloatArray) -> ComplexArray:
     # Single precision is ten times faster here, and good to a microradian after wrapping.
     wrapped = (angle - math.tau * np.rint(angle / math.tau)).astype(np.float32)
