@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 from mosquitto import Broker
+
+# Each worker has one core. With more, torch's spinning threads slow it a hundredfold.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture

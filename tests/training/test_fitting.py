@@ -155,3 +155,5 @@ if __name__ == "__main__":  # as one of torchrun's processes
     with team.joined():
         folder = Path(sys.argv[1])
         torch.save(trained(checkpoints=folder / "checkpoint"), folder / f"{team.rank()}.pt")
+    threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    assert not [name for name in threads if "gloo" in name]

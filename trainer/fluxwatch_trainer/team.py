@@ -7,6 +7,10 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
+
+# Imported after joining, its default arguments would keep the team's threads alive until the
+# interpreter ends, and they may then abort the process.
+import torch.distributed.nn
 from torch import distributed
 
 ValueT = TypeVar("ValueT")
