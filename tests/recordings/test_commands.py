@@ -90,6 +90,13 @@ def test_record_keeps_the_duration_and_overwrites_only_when_asked(agent, tmp_pat
     np.testing.assert_allclose(block.channels["i_q"], sent.channels["i_q"][:1000], atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet.gz", "a.csv.zip", "a"])
+def test_record_refuses_a_format_that_it_cannot_write_before_it_listens(agent, tmp_path, name):
+    refused = agent("record", "--port", "absent", "--out", name, status=2)
+    assert ".csv or .csv.gz" in refused.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_ctrl_c_leaves_a_whole_file(tmp_path):
     out = tmp_path / "out.csv.gz"
     command = [AGENT, "record", "--source", "sim", "--out", out]

@@ -102,14 +102,14 @@ def test_a_fleet_over_mqtt_equals_the_recording(broker, truth, format):
         ("--pty {0}/a --format json", "does not carry json"),
         ("--pty {0}/a --fault overheat", "did you mean 'overheating'"),
         ("--pty {0}/a --name a/b", "without /"),
-        ("--pty {0}/mine", "File exists"),
-        ("--out {0}/mine", "exists"),
+        ("--pty {0}/mine.csv", "File exists"),
+        ("--out {0}/mine.csv", "exists"),
         ("--out {0}/a.csv --corrupt 0.1", "need --pty or --broker"),
         ("--broker mqtt://127.0.0.1:{1}", "cannot be reached"),
     ],
 )
 def test_bad_options_are_explained_and_harm_no_file(tmp_path, arguments, message):
-    (tmp_path / "mine").write_text("kept")
+    (tmp_path / "mine.csv").write_text("kept")
     with pytest.raises(InputError, match=message):
         firmware_sim(*arguments.format(tmp_path, free_port()).split())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]

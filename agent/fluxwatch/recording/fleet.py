@@ -8,7 +8,7 @@ from typing import Self
 from urllib.parse import quote
 
 from fluxwatch.errors import InputError
-from fluxwatch.recording.writer import RecordingWriter
+from fluxwatch.recording.writer import RecordingWriter, check_suffix
 from fluxwatch.signals import Block
 
 
@@ -20,6 +20,7 @@ class FleetWriter:
     """
 
     def __init__(self, path: Path, *, overwrite: bool) -> None:
+        check_suffix(path)
         if os.path.lexists(path) and not overwrite:
             raise InputError(f"{path} exists; choose another name, or add --overwrite")
         if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):

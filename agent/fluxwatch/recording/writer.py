@@ -21,14 +21,22 @@ _ROWS_AT_ONCE = 10_000
 _RESTART_STEP_S = 1.0
 
 
+def check_suffix(path: Path) -> None:
+    if not path.name.lower().endswith((".csv", ".csv.gz")):
+        raise InputError(
+            f"{path}: a recording is written as CSV; end its name with .csv or .csv.gz"
+        )
+
+
 class RecordingWriter:
-    """One motor's blocks to a `.csv` file, compressed if its name ends in `.gz`.
+    """One motor's blocks to a `.csv` or `.csv.gz` file.
 
     The first block fixes the columns. An existing file is refused unless `overwrite` is set.
     """
 
     def __init__(self, path: Path | str, *, overwrite: bool = False) -> None:
         self.path = Path(path)
+        check_suffix(self.path)
         self.channels: tuple[str, ...] = ()
         self.rows = 0
         self._last_s = -np.inf
