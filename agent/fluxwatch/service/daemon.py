@@ -16,6 +16,7 @@ from fluxwatch.service.dispatch import Dispatch
 from fluxwatch.service.failures import describe
 from fluxwatch.service.fleet import Fleet
 from fluxwatch.service.health import Finding, HealthBook, StorageCheck
+from fluxwatch.service.origin import UNNAMED, claim_baseline
 from fluxwatch.service.plan import Plan
 from fluxwatch.service.systemd import Notifier
 from fluxwatch.service.view import Errands, View
@@ -60,6 +61,7 @@ class Daemon:
 
     def run(self) -> None:
         """Until stopped or out of data. Raises `InputError` if that data could not be used."""
+        self._claim_baseline(self._plan)
         try:
             self._dispatch.use(self._plan)
             self._fleet.use(self._plan)
@@ -141,6 +143,11 @@ class Daemon:
             except InputError as error:
                 log.warning("the queued %s was not carried out: %s", command.action, error)
 
+    def _claim_baseline(self, plan: Plan) -> None:
+        baselines, queued = self._store.baselines, self._store.records.queued_commands()
+        given_up = any(command == Command("relearn", UNNAMED) for _, command in queued)
+        claim_baseline(plan, baselines, exists=bool(baselines.load(UNNAMED)) and not given_up)
+
     def _reload(self) -> None:
         self._reloading = False
         self._notifier.reloading()
@@ -150,6 +157,7 @@ class Daemon:
                 if getattr(plan.config, key) != getattr(self._plan.config, key):
                     raise InputError(f"a change of {key} needs a restart")
             self._fleet.require_fit(plan)
+            self._claim_baseline(plan)
         except Exception as error:
             self._bad_config = f"the old config stays in force: {describe(error)}"
         else:

@@ -209,7 +209,8 @@ class Motor:
         """The monitor's problems with this motor, and why nothing can be assessed, if so."""
         watch = self.watch
         findings = self.reception.review(watch.call(Monitor.newest_time, float))
-        blind = self.reception.problem
+        if blind := self.reception.problem:
+            watch.doubt_drive()
         if watch.failure:
             findings = [finding for finding in findings if finding.kind != "bad_data"]
             findings.append(Finding("diagnosis", self.name, watch.failure))

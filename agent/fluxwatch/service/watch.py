@@ -14,6 +14,7 @@ from fluxwatch.diagnosis.monitor import Monitor
 from fluxwatch.diagnosis.results import AlarmChange
 from fluxwatch.errors import InputError
 from fluxwatch.service.failures import Backoff, describe
+from fluxwatch.service.origin import UNNAMED, claim_baseline
 from fluxwatch.service.plan import Plan
 from fluxwatch.signals import Block
 from fluxwatch.store.baselines import Baselines
@@ -39,6 +40,7 @@ class Watch:
         self._baseline: Baseline | None = None
         self._monitor: Monitor | None = None
         self._sound_since_s: float | None = None
+        self._drive_in_doubt = motor == UNNAMED
         self._backoff = Backoff()
 
     @property
@@ -79,12 +81,22 @@ class Watch:
 
     def feed(self, block: Block, signal_s: float) -> list[AlarmChange]:
         """`signal_s` is the motor's total so far, by which a failure comes to count as over."""
-        changes = self.change(lambda monitor: monitor.feed(block))
+        changes = self.change(lambda monitor: self._feed(monitor, block))
         if changes is None or self._sound_since_s is None:
             self._sound_since_s = signal_s
         elif signal_s - self._sound_since_s > _RECOVERED_AFTER_S:
             self.failure = self.error = None
         return changes or []
+
+    def doubt_drive(self) -> None:
+        """Nothing has come for a while, so another drive may be plugged in when something does."""
+        self._drive_in_doubt = self.motor == UNNAMED
+
+    def _feed(self, monitor: Monitor, block: Block) -> list[AlarmChange]:
+        if self._drive_in_doubt:
+            claim_baseline(self.plan, self._baselines, exists=bool(self.baseline_data))
+            self._drive_in_doubt = False
+        return monitor.feed(block)
 
     def build(self, plan: Plan) -> Monitor:
         settings = plan.config.motor(self.motor)

@@ -10,6 +10,8 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
+
 from fluxwatch.errors import InputError
 from fluxwatch.files import replace_file
 from fluxwatch.store.database import Database
@@ -24,12 +26,22 @@ def baseline_file(directory: Path, motor: str) -> Path:
     return directory / "baselines" / f"{stem}.json"
 
 
+class Origin(msgspec.Struct, frozen=True):
+    """The drive that a baseline belongs to."""
+
+    place: str
+    """Its port or recording, as a user would know it."""
+    fingerprint: str | None = None
+    """What tells it from others wherever it is, if anything does."""
+
+
 class Baselines:
     def __init__(self, database: Database) -> None:
+        self.directory = database.path.parent
         self._database = database
 
     def file(self, motor: str) -> Path:
-        return baseline_file(self._database.path.parent, motor)
+        return baseline_file(self.directory, motor)
 
     def load(self, motor: str) -> bytes | None:
         rows = self._database.query("SELECT data, retired FROM baselines WHERE motor = ?", (motor,))
@@ -41,14 +53,14 @@ class Baselines:
             return data
         current: bytes | None = next((data for data, retired in rows if not retired), None)
         if current and not file.exists():
-            self._copy(file, current)
+            self._write(file, current)
         return current
 
     def put(self, motor: str, data: bytes) -> None:
         self._database.stage(
             "INSERT OR REPLACE INTO baselines VALUES (?, ?, NULL)", (motor, data), within_s=0
         )
-        self._copy(self.file(motor), data)
+        self._write(self.file(motor), data)
 
     def retire(self, motor: str) -> Path:
         """Leave the motor without a baseline. Returns where the old one is kept."""
@@ -65,10 +77,22 @@ class Baselines:
             return self._database.path
         return kept
 
+    def origin(self, motor: str) -> Origin | None:
+        try:
+            return msgspec.json.decode(self._origin_file(motor).read_bytes(), type=Origin)
+        except (OSError, msgspec.DecodeError, UnicodeError):
+            return None
+
+    def put_origin(self, motor: str, origin: Origin) -> None:
+        self._write(self._origin_file(motor), msgspec.json.encode(origin))
+
+    def _origin_file(self, motor: str) -> Path:
+        return self.file(motor).with_suffix(".origin")
+
     @staticmethod
-    def _copy(file: Path, data: bytes) -> None:
+    def _write(file: Path, data: bytes) -> None:
         try:
             file.parent.mkdir(exist_ok=True)
             replace_file(file, data)
         except (OSError, InputError) as error:
-            log.warning("cannot copy the baseline to a file: %s", error)
+            log.warning("cannot keep %s: %s", file.name, error)
