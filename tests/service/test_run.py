@@ -99,6 +99,19 @@ def test_each_broken_part_costs_only_itself(rig, broker):
     assert rig.stop() == 0
 
 
+@pytest.mark.parametrize(
+    ("part", "call"), [("extractor", "ToyWatcher.feed"), ("classifier", "ToyClassifier.classify")]
+)
+def test_a_plugin_that_hangs_is_named_and_the_agent_can_still_be_stopped(rig, part, call):
+    rig.configure(sources=[rig.source("pump"), rig.source("fan")])
+    rig.start().wait_for("healthy", "fan")
+    rig.order(f"hang {part}", "fan")
+    culprit = f"fan: the lane toy hangs in {call}"
+    wait_until(lambda: culprit in rig.log)
+    assert culprit in rig.execute(AGENT, "status", "--state-dir", rig.state).stderr
+    assert rig.stop() == 1
+
+
 def test_the_limit_on_motors_also_governs_the_mqtt_source(rig, broker):
     def publish_until(motor, condition, text='{"i_d":0,"i_q":1,"u_d":0,"u_q":5,"rpm":50}'):
         messages = [(f"fluxwatch/motors/{motor}/telemetry", text)] * 3

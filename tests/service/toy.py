@@ -34,6 +34,7 @@ HOP = 10
 CONTRACT = Contract("toy", 1, (2,))
 # Orders that set i_d, which scores overheating, and i_q, which scores a short.
 CURRENTS = {"hot": (1, 0), "short": (0, 1), "poison": (7, 0), "nan": (np.nan, 0)}
+CURRENTS |= {"hang extractor": (-1, 0), "hang classifier": (0, -1)}
 
 
 def block(motor, start, length=HOP, currents=(0, 0)):
@@ -100,6 +101,8 @@ class ToyWatcher(Watcher):
         currents = np.column_stack([block.channels["i_d"], block.channels["i_q"]])
         if currents.max() > 1:
             raise ZeroDivisionError("poisoned")
+        if currents[:, 0].min() < 0:
+            time.sleep(3600)
         ends = range(HOP - 1 - self.count % HOP, len(block), HOP)
         self.count += len(block)
         evidence = {"overheating": Evidence("=hot [red]", 30.0, "K", {"ratio": np.float64(1.2)})}
@@ -142,6 +145,8 @@ class ToyClassifier(Classifier):
         self.model = settings.model
 
     def classify(self, features):
+        if features.min() < 0:
+            time.sleep(3600)
         return features
 
 

@@ -1,5 +1,6 @@
 """`agent run`."""
 
+import faulthandler
 import math
 import os
 import signal
@@ -57,6 +58,7 @@ def run(
     from fluxwatch.store.store import open_store
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    faulthandler.enable(2)  # systemd's watchdog aborts: show where, even if no thread can run
     request = _Request(options, agent, baseline, state_dir, http, warm, pole_pairs)
     with logging_to_stderr(verbose=verbose):
         plan = request.plan()

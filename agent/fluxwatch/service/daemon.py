@@ -18,6 +18,7 @@ from fluxwatch.service.fleet import Fleet
 from fluxwatch.service.health import Finding, HealthBook, StorageCheck
 from fluxwatch.service.origin import UNNAMED, claim_baseline
 from fluxwatch.service.plan import Plan
+from fluxwatch.service.stall import StallCheck
 from fluxwatch.service.systemd import Notifier
 from fluxwatch.service.view import Errands, View
 from fluxwatch.store.records import Command, Overview
@@ -46,6 +47,7 @@ class Daemon:
         self._bad_config: str | None = None
         self._storage = StorageCheck(store)
         self._notifier = Notifier()
+        self._stall = StallCheck(lambda: self._stopping)
         self._health = HealthBook(store, plan.config.agent)
         self._dispatch = Dispatch(store.history)
         self._fleet = Fleet(plan, store, lambda status: self._dispatch.notify([status]), duration_s)
@@ -63,14 +65,15 @@ class Daemon:
         """Until stopped or out of data. Raises `InputError` if that data could not be used."""
         self._claim_baseline(self._plan)
         try:
-            self._dispatch.use(self._plan)
-            self._fleet.use(self._plan)
-            self._obey_queued_commands()
-            self._tick()
-            with control.serve(self._store.directory, self._answer):
-                _settle_memory()
-                self._notifier.ready()
-                self._loop()
+            with self._stall.looking():
+                self._dispatch.use(self._plan)
+                self._fleet.use(self._plan)
+                self._obey_queued_commands()
+                self._tick()
+                with control.serve(self._store.directory, self._answer):
+                    _settle_memory()
+                    self._notifier.ready()
+                    self._loop()
         finally:
             self._shut_down()
         if error := self._fleet.bad_input:
@@ -80,6 +83,7 @@ class Daemon:
         wake, tick_due = self._fleet.inbox.wake, 0.0
         while not self._stopping:
             wake.clear()
+            self._stall.progress()
             began = time.monotonic()
             behind = self._fleet.advance()
             self._errands.run()
@@ -125,6 +129,8 @@ class Daemon:
         )
 
     def _answer(self, command: Command | None) -> Overview | str:
+        if problem := self._stall.problem:
+            raise InputError(problem)
         if command is None:
             return self._errands.ask(self._make_overview)
         return self._errands.ask(lambda: self._obey(command))
