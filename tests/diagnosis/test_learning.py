@@ -93,3 +93,12 @@ def test_missing_values_are_gaps_and_do_not_bend_the_fit():
 def test_a_baseline_survives_its_file(tmp_path):
     baseline_of(DEMO).save(tmp_path / "b.json")
     assert Baseline.load(tmp_path / "b.json").encode() == baseline_of(DEMO).encode()
+
+
+@pytest.mark.parametrize("seconds", [12, 30], ids=["all inspected", "the start inspected"])
+def test_a_wiring_mistake_makes_the_baseline_suspect(seconds):
+    simulation = Simulation(ABC)
+    blocks = (simulation.advance(1) for _ in range(seconds))
+    flipped = (edited(block, i_b=-block.channels["i_b"]) for block in blocks)
+    warnings = learn_baseline(lanes(), WARM, flipped).signal_warnings
+    assert any("sign of i_b" in warning for warning in warnings)

@@ -1,5 +1,6 @@
 """What is known about a healthy motor, and its file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -62,17 +63,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
         return {f: why for lane in self.lanes.values() for f, why in lane.not_assessable.items()}
 
     def comparable(self, block: Block) -> Block:
-        """The part of `block` that can be held against this baseline, or an `InputError`."""
-        if _signature(Layout.of(block.channels)) == _signature(Layout.of(self.channels)):
-            return block
-        if all(name in block.channels for name in self.channels):
-            kept = (*self.channels, "temperature")
-            channels = {name: values for name, values in block.channels.items() if name in kept}
-            return Block(block.motor, block.t, channels, block.gap)
-        raise InputError(
-            f"the baseline was learned from {', '.join(self.channels)}, but the data has "
-            f"{', '.join(block.channels)}; supply the same signals, or learn a new baseline"
-        )
+        return comparable(block, self.channels)
 
     def encode(self) -> bytes:
         return encode_json(self)
@@ -97,6 +88,20 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
                 f"{path}: over {MAX_BYTES >> 20} MB, so not a baseline; check the path"
             )
         return cls.decode(data, str(path))
+
+
+def comparable(block: Block, learned: Sequence[str]) -> Block:
+    """The part of `block` that can be held against the `learned` channels, or an `InputError`."""
+    if _signature(Layout.of(block.channels)) == _signature(Layout.of(learned)):
+        return block
+    if all(name in block.channels for name in learned):
+        kept = (*learned, "temperature")
+        channels = {name: values for name, values in block.channels.items() if name in kept}
+        return Block(block.motor, block.t, channels, block.gap)
+    raise InputError(
+        f"the baseline was learned from {', '.join(learned)}, but the data has "
+        f"{', '.join(block.channels)}; supply the same signals, or learn a new baseline"
+    )
 
 
 def _signature(layout: Layout) -> tuple[object, ...]:

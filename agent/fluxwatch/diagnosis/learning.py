@@ -4,14 +4,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fluxwatch.diagnosis.baseline import Baseline
+from fluxwatch.diagnosis.baseline import Baseline, comparable
 from fluxwatch.diagnosis.lanes import Lane
 from fluxwatch.errors import InputError
 from fluxwatch.inspection import inspect_signals
 from fluxwatch.lane import MotorFacts
-from fluxwatch.signals import Block, Layout
+from fluxwatch.signals import Block, FloatArray, Layout
 
 _INSPECTED_SAMPLES = 40_000
+
+
+class _FirstLook:
+    """Inspects the first samples of running as soon as they are in, and keeps only the warnings."""
+
+    def __init__(self) -> None:
+        self._held: list[Block] = []
+        self._missing = _INSPECTED_SAMPLES
+        self._warnings: list[str] = []
+
+    def add(self, stretch: Block) -> None:
+        if not self._missing:
+            return
+        part = stretch.part(0, self._missing)
+        self._held.append(_copied(part, np.float32))
+        self._missing -= len(part)
+        if not self._missing:
+            self._warnings, self._held = self.warnings(), []
+
+    def warnings(self) -> list[str]:
+        if not self._held:
+            return self._warnings
+        return inspect_signals(_copied(block, np.float64) for block in self._held).warnings
+
+
+def _copied(block: Block, precision: type) -> Block:
+    """The time and the angle keep their digits, since both may count on for days."""
+    with np.errstate(over="ignore"):  # an absurd value in a channel that is not needed
+        channels: dict[str, FloatArray] = {
+            name: values.astype(np.float64 if name == "theta" else precision)
+            for name, values in block.channels.items()
+        }
+    return Block(block.motor, block.t.copy(), channels, block.gap)
 
 
 class Learning:
@@ -24,8 +57,7 @@ class Learning:
             for lane in lanes
         }
         self._channels: list[str] = extend.channels if extend else []
-        self._inspected: list[Block] = []
-        self._inspected_samples = 0
+        self._first_look = _FirstLook()
         self.fed_s = 0.0
 
     @property
@@ -33,17 +65,13 @@ class Learning:
         return min(learner.running_s for learner in self._learners.values())
 
     def feed(self, stretch: Block) -> None:
-        layout = Layout.of(stretch.channels)
-        self._channels = self._channels or list(layout.required)
-        stretch = Baseline(channels=self._channels, running_s=0, lanes={}).comparable(stretch)
+        self._channels = self._channels or list(Layout.of(stretch.channels).required)
+        stretch = comparable(stretch, self._channels)
         self.fed_s += float(stretch.t[-1] - stretch.t[0])
         for learner in self._learners.values():
             learner.feed(stretch)
-        if self._inspected_samples < _INSPECTED_SAMPLES and self.running_s > 0:
-            part = stretch.part(0, _INSPECTED_SAMPLES - self._inspected_samples)
-            channels = {name: np.array(values) for name, values in part.channels.items()}
-            self._inspected.append(Block(part.motor, np.array(part.t), channels, part.gap))
-            self._inspected_samples += len(part)
+        if self.running_s > 0:
+            self._first_look.add(stretch)
 
     def finish(self) -> Baseline:
         if not self._channels:
@@ -52,6 +80,6 @@ class Learning:
         return Baseline(
             channels=self._channels,
             running_s=self.running_s + (self._extend.running_s if self._extend else 0),
-            signal_warnings=list(inspect_signals(self._inspected).warnings),
+            signal_warnings=self._first_look.warnings(),
             lanes=lanes,
         )

@@ -15,6 +15,7 @@ from fluxwatch.service.inbox import Channel, Inbox
 from fluxwatch.service.motor import Motor
 from fluxwatch.service.plan import Plan
 from fluxwatch.service.stagger import Stagger
+from fluxwatch.service.turns import Turns
 from fluxwatch.store.database import ROUTINE_DELAY_S
 from fluxwatch.store.records import Command
 from fluxwatch.store.store import Store
@@ -39,6 +40,7 @@ class Fleet:
         self._finished: set[Feeder] = set()
         self._round: deque[Channel] = deque()
         self._stagger = Stagger()
+        self._turns = Turns()
         self._refresh_due: dict[Motor, float] = {}
         self._save_due: dict[Motor, float] = {}
         self._started_at = time.monotonic()
@@ -61,7 +63,7 @@ class Fleet:
         for channel in self.inbox.channels():
             if channel.source not in self._feeders:
                 self._release(channel.motor)
-        self._stagger = Stagger()  # every monitor starts afresh
+        self._stagger, self._turns = Stagger(), Turns()  # every monitor starts afresh
         for motor in self.motors.values():
             motor.watch.use(plan)
             motor.adopt_baseline_file()
@@ -84,6 +86,9 @@ class Fleet:
             if len(block) and not self._has_had_enough(motor):
                 block = motor.reception.admit(block, self._duration_s)
                 motor.feed(block)
+                if motor.reception.feeder.live and motor.watch.needs_a_turn():
+                    wait_s = self._turns.wait_s(channel.taken_arrival, channel.meter.period_s)
+                    motor.watch.take_turn(motor.reception.signal_s, wait_s)
             behind |= self.inbox.holds_a_turn(channel) or not motor.reception.feeder.live
         return behind or bool(self._round)
 

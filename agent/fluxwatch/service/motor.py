@@ -28,6 +28,7 @@ from fluxwatch.store.store import Store
 from fluxwatch.store.trends import POINT_INTERVAL_S, Trend, TrendPoint
 
 STATUS_LIFETIME = timedelta(seconds=30)
+_WAITING = "learning waits for its turn, since many motors began together"
 
 log = logging.getLogger(__name__)
 
@@ -179,7 +180,8 @@ class Motor:
             verdict = Verdict("unknown", {}, {}, reasons, {})
         elif verdict.state == "learning":
             reasons = dict.fromkeys(sorted(self._faults), "the baseline is being learned")
-            verdict = replace(verdict, not_assessed=reasons)
+            notes = [_WAITING] if watch.waiting else verdict.notes
+            verdict = replace(verdict, not_assessed=reasons, notes=notes)
         if self.reception.signal_s > self._status_at_s:
             self._status_at_s = self.reception.signal_s
             self._last_assessed |= dict.fromkeys(verdict.assessed, now)
@@ -208,7 +210,10 @@ class Motor:
     def _findings(self) -> tuple[list[Finding], str | None]:
         """The monitor's problems with this motor, and why nothing can be assessed, if so."""
         watch = self.watch
-        findings = self.reception.review(watch.call(Monitor.newest_time, float))
+        newest = (
+            self.reception.signal_s if watch.waiting else watch.call(Monitor.newest_time, float)
+        )
+        findings = self.reception.review(newest)
         if blind := self.reception.problem:
             watch.doubt_drive()
         if watch.failure:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fluxwatch.diagnosis.baseline import Baseline
 from fluxwatch.diagnosis.monitor import Monitor
-from fluxwatch.diagnosis.results import AlarmChange
+from fluxwatch.diagnosis.results import AlarmChange, Verdict
 from fluxwatch.errors import InputError
 from fluxwatch.service.failures import Backoff, describe
 from fluxwatch.service.origin import UNNAMED, claim_baseline
@@ -35,6 +35,9 @@ class Watch:
         self.error: BaseException | None = None
         self.failure: str | None = None
         self.baseline_data = baselines.load(motor)
+        self.waiting = False
+        """Its samples are passed over until it is its turn to be learned."""
+        self._turn_at_s: float | None = None
         self._baselines = baselines
         self._warm = warm
         self._baseline: Baseline | None = None
@@ -81,12 +84,27 @@ class Watch:
 
     def feed(self, block: Block, signal_s: float) -> list[AlarmChange]:
         """`signal_s` is the motor's total so far, by which a failure comes to count as over."""
+        self.waiting = signal_s < (self._turn_at_s or 0.0)
+        if self.waiting:
+            return []
         changes = self.change(lambda monitor: self._feed(monitor, block))
         if changes is None or self._sound_since_s is None:
             self._sound_since_s = signal_s
         elif signal_s - self._sound_since_s > _RECOVERED_AFTER_S:
             self.failure = self.error = None
         return changes or []
+
+    def needs_a_turn(self) -> bool:
+        """Whether learning has just seen the motor run. Standstill needs no turn."""
+        if self.baseline_data or self._turn_at_s is not None:
+            return False
+        verdict = self.call(Monitor.verdict, object)
+        return isinstance(verdict, Verdict) and bool(verdict.learning_progress)
+
+    def take_turn(self, signal_s: float, wait_s: float) -> None:
+        self._turn_at_s = signal_s + wait_s
+        if wait_s:
+            self._monitor, self.waiting = None, True
 
     def doubt_drive(self) -> None:
         """Nothing has come for a while, so another drive may be plugged in when something does."""
@@ -148,7 +166,8 @@ class Watch:
             raise InputError(f"{self.motor}: {describe(error)}") from None
 
     def _restart(self) -> None:
-        self._monitor = self.error = self.failure = None
+        self._monitor = self.error = self.failure = self._turn_at_s = None
+        self.waiting = False
         self._backoff = Backoff()
 
     def _store_baseline(self, baseline: Baseline | None) -> None:
