@@ -32,6 +32,7 @@ FLUX_TERMS = frozenset(
 DYNAMIC = ("ld_transient", "lq_transient", "speed_lag_q", "speed_lag_d")
 NAMES = (*CORE, *SHAPE, *DYNAMIC)
 RESISTANCE, FLUX, ANGLE, LQ, LD, DEAD_TIME = range(6)
+OFFSETS = slice(NAMES.index("offset_d"), NAMES.index("offset_q") + 1)
 
 MIN_SPEED = 0.05
 _SMALL_CURRENT = 0.04
@@ -222,6 +223,16 @@ def real_equations(
     return stacked[:, :-1], stacked[:, -1]
 
 
+def short_columns(
+    found: Equations, used: NDArray[np.bool_], motor: ElectricalBaseline
+) -> ComplexArray:
+    """What a short of unit size adds to the voltage: its current in phase, and lagging."""
+    w, current = found.speed[used, None], found.voltage[used, None] / 2
+    current = np.column_stack((current, 1j * w * current))
+    linked = motor.ld * current.real + 1j * motor.lq * current.imag
+    return np.asarray(motor.belief.values["resistance"] * current + 1j * w * linked)
+
+
 def deviations(sizes: dict[str, float]) -> FloatArray:
     return np.array([max(sizes.get(name, 0.0), 1e-6) for name in NAMES])
 
@@ -232,8 +243,8 @@ def drift(baseline: ElectricalBaseline) -> FloatArray:
     flux, lq, dead_time = known["flux"], known["lq"], known["dead_time"]
     resistance = known["resistance"] + baseline.belief.error("resistance")
     # Saturation follows the magnets' flux, and without an angle so does the frame itself.
-    bend = 0.003 * lq + (0.0 if baseline.alignment.reference == "angle" else 0.015 * lq**2)
-    sizes = {name: bend + 0.05 * known[name] for name in SHAPE if name[:2] in ("d_", "q_")}
+    bend = 0.001 * lq + (0.0 if baseline.alignment.reference == "angle" else 0.008 * lq**2)
+    sizes = {name: bend + 0.025 * known[name] for name in SHAPE if name[:2] in ("d_", "q_")}
     sizes |= {name: 0.1 * known[name] for name in (*DYNAMIC, "delay", "skin_effect")}
     sizes |= {"resistance": 0.7 * resistance, "flux": 0.3 * flux, "angle": 0.3 * flux}
     sizes |= {"lq": 0.3 * lq, "ld": 0.03 * lq, "q_w_abs_w": 2e-4 * flux, "q_w_iq": bend / 4}

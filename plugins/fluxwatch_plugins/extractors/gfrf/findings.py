@@ -30,6 +30,8 @@ MAX_RESISTANCE_ERROR = 0.06
 _MAX_FLUX_ERROR = 0.02
 _MAX_FRICTION_ERROR = 0.35
 _SURE_DEVIATIONS = 3.5
+_REACH = 2.0
+"""In deviations: how far from its estimate a value may well lie."""
 _NOTHING_FOUND = Findings()
 _TOO_STEADY = "load and speed vary too little to tell resistance from flux"
 
@@ -57,14 +59,13 @@ class Report:
         resistance, flux = ratios.tolist()
         resistance_error, flux_error = np.sqrt(covariance.diagonal()).tolist()
         hot_flux = heat.hot_flux(resistance)
-        # The loss beyond heat is as uncertain as the heat; a colder winding explains nothing.
-        loss_error = flux_error
-        if resistance + 2 * resistance_error > 1:
-            gradient = np.array([FLUX_PER_RESISTANCE, 1.0])
-            with_heat = math.sqrt(gradient @ covariance @ gradient)
-            loss_error = (
-                max(with_heat, flux_error) if resistance - 2 * resistance_error < 1 else with_heat
-            )
+        # The loss beyond heat is as uncertain as the heat, but only a winding that may be warmer
+        # than the baseline's explains anything.
+        warm_share = min(max(1 + (resistance - 1) / (_REACH * resistance_error), 0.0), 1.0)
+        gradient = np.array([warm_share * FLUX_PER_RESISTANCE, 1.0])
+        loss_error = math.sqrt(gradient @ covariance @ gradient)
+        if resistance - _REACH * resistance_error < 1:
+            loss_error = max(loss_error, flux_error)
         self.findings = self.findings._replace(
             resistance=resistance,
             flux=flux,
@@ -142,8 +143,13 @@ class Report:
         evidence: Evidence,
         reason: str,
     ) -> None:
-        """A fault is assessed if its estimate is sharp, or too far from the line to need that."""
-        if vagueness <= 1 or (vagueness <= 3 and abs(margin) > _SURE_DEVIATIONS * error):
+        """A fault is assessed if its estimate is sharp, or too far from the line to need that.
+
+        A vague estimate on the fault's side is also passed on, for the classifier to weigh.
+        """
+        far = vagueness <= 3 and abs(margin) > _SURE_DEVIATIONS * error
+        suspect = vagueness <= 1.7 and margin > 0.7 * error
+        if vagueness <= 1 or far or suspect:
             self.evidence[fault] = evidence
         else:
             self.not_assessed[fault] = reason

@@ -1,12 +1,19 @@
-"""The surest reading of a short that the newest fast windows allow."""
+"""The surest reading of a short that the newest fast windows allow.
+
+At certain speeds an encoder's steps beat against the control period, and sampling folds that tone
+onto the negative sequence. Three things tell it from a short: it lies on one axis of the voltage,
+it wanders in phase, and it comes and goes for as long as the speed holds.
+"""
 
 import math
 from collections import deque
 from typing import NamedTuple
 
-_MOMENT_WINDOWS = 7
-_SAME_SPEED = 0.002
-_TONE_DOUBT = 1.6
+SURE_DEVIATIONS = 4.5
+_ONSET_HOPS, _MEMORY_HOPS = 2.5, 25.0
+"""A short's own onset fills the newest windows, so only those before it count as unrest."""
+_SAME_SPEED = 0.01
+_SAME_PHASE = math.cos(0.6)
 
 
 class Reading(NamedTuple):
@@ -16,10 +23,16 @@ class Reading(NamedTuple):
     resolved: bool
     usable: bool
     short: complex
+    mirror: float
+    """The size of the same residual at the order +2."""
+    tone: float
+    """The part of `mirror` that no current accounts for. A tone adds as much to `short`."""
     error: float
     """From noise, which averages out."""
     bias: float
     """From the baseline and from slow drift, which does not."""
+    folded: float
+    """From harmonics that the sample rate folds onto the negative sequence at this speed."""
     transient: float
     """The power in `short` that a passing disturbance accounts for."""
     harmonic: float
@@ -30,46 +43,71 @@ class Reading(NamedTuple):
     """Per unit, signed."""
 
 
-class Glances:
-    """Reads each window in the light of those before it.
+class Glance(NamedTuple):
+    short: complex
+    error: float
 
-    At certain speeds, an encoder's steps or an inverter's harmonics fold onto the negative sequence
-    more strongly than any model foresees. Such a tone comes as the speed arrives. So a reading gets
-    its full weight only if all was quiet a moment ago, at the very same speed.
-    """
+    @property
+    def sure(self) -> bool:
+        return abs(self.short) > SURE_DEVIATIONS * self.error
+
+
+class Glances:
+    """Reads each window in the light of those before it."""
 
     def __init__(self, *, coherent: bool) -> None:
         self._coherent = coherent
-        self._recent: deque[Reading] = deque(maxlen=_MOMENT_WINDOWS)
+        self._last: Reading | None = None
+        self._was_sure = False
+        self._unrest: deque[tuple[float, float, float]] = deque()
+        """Time, speed and excess power of recent windows in which both orders stood out."""
 
-    def add(self, now: Reading, hop_s: float) -> tuple[complex, float]:
-        """The short and its error."""
-        recent = self._recent
-        if recent and not (recent[-1].usable and now.t - recent[-1].t < 1.5 * hop_s):
-            recent.clear()
-        short, error = _glance(now, recent[-1] if recent and self._coherent else None)
-        then = recent[0] if len(recent) == _MOMENT_WINDOWS else None
-        sudden = (
-            then
-            and abs(now.speed - then.speed) < _SAME_SPEED * abs(now.speed)
-            and abs(then.short) < 2.5 * math.hypot(then.error, then.bias)
-        )
-        recent.append(now)
-        return short, error if sudden else error * _TONE_DOUBT
+    def add(self, now: Reading, hop_s: float) -> Glance:
+        last = self._last
+        if last and not (last.usable and now.t - last.t < 1.5 * hop_s):
+            last = None
+        unrest = self._recent_unrest(now, hop_s)
+        glance = _glance(now, last if self._coherent else None, unrest)
+        if last and self._was_sure and glance.sure:
+            turned = now.short * last.short.conjugate()
+            if turned.real < _SAME_PHASE * abs(turned):
+                glance = Glance(glance.short, abs(now.short - last.short))
+        self._last, self._was_sure = now, glance.sure
+        return glance
+
+    def _recent_unrest(self, now: Reading, hop_s: float) -> float:
+        unrest = self._unrest
+        while unrest and now.t - unrest[0][0] > _MEMORY_HOPS * hop_s:
+            unrest.popleft()
+        variance = now.error**2 + now.bias**2 + now.folded**2
+        excess = min(abs(now.short), now.mirror) ** 2 - 2.5 * variance
+        if excess > 0 and now.usable:
+            unrest.append((now.t, now.speed, excess))
+        worst = 0.0
+        for t, speed, power in unrest:
+            if now.t - t > _ONSET_HOPS * hop_s and abs(now.speed - speed) < _SAME_SPEED * abs(
+                speed
+            ):
+                worst = max(worst, power)
+        return worst
 
 
-def _glance(now: Reading, last: Reading | None) -> tuple[complex, float]:
-    """The short and its error: from one window, or averaged with the one before if that is surer.
+def _glance(now: Reading, last: Reading | None, unrest: float) -> Glance:
+    """From one window, or averaged with the one before if that is surer.
 
     A glitch touches two windows, so it cannot make two averages in a row look sure.
     """
-    best, variance = now.short, now.error**2 + now.transient / 2 + now.bias**2
+    lasting = now.bias**2 + now.folded**2 + unrest
+    best, tone, variance = now.short, now.tone, now.error**2 + now.transient / 2 + lasting
+    surety = max(abs(best) - tone, 0) ** 2 / variance
     if last:
-        both = (now.short + last.short) / 2
+        both, both_tone = (now.short + last.short) / 2, (now.tone + last.tone) / 2
         # Half-overlapping tapers share a sixth of their noise.
         noise = 0.29 * (now.error**2 + last.error**2) + min(now.transient, last.transient) / 2
-        if abs(both) ** 2 * variance > abs(best) ** 2 * (noise + now.bias**2):
-            best, variance = both, noise + now.bias**2
+        both_surety = max(abs(both) - both_tone, 0) ** 2 / (noise + lasting)
+        if both_surety > surety:
+            best, tone, variance, surety = both, both_tone, noise + lasting, both_surety
     # A third harmonic is a real short's second mark, and may add up to half to the evidence.
-    surety = abs(best) ** 2 / variance
-    return best, math.sqrt(variance / (1 + min(now.harmonic / (surety + 1e-9), 0.5)))
+    error = math.sqrt(variance / (1 + min(now.harmonic / (surety + 1e-9), 0.5)))
+    # The error grows by what the tone may explain, so that the size stays as it was measured.
+    return Glance(best, error + tone / SURE_DEVIATIONS)

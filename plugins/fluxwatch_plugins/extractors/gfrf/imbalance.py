@@ -17,6 +17,7 @@ from fluxwatch.api import ComplexArray, FloatArray
 from fluxwatch_plugins.extractors.gfrf.electrical import MIN_SPEED, ElectricalBaseline
 from fluxwatch_plugins.extractors.gfrf.frontend import Records, Timing
 from fluxwatch_plugins.extractors.gfrf.glances import Reading
+from fluxwatch_plugins.extractors.gfrf.pooling import MIN_WINDOWS, lasting_power
 from fluxwatch_plugins.extractors.gfrf.regression import robust_weights
 
 _MIN_CYCLES = 2.2
@@ -29,7 +30,6 @@ _ORDERS = np.array([-2.0, 2.0])
 _SENSOR_DRIFT = 0.0005
 """The negative-sequence current that ageing and warming sensors may add, per unit of current."""
 _PRIOR = np.array([0.01, 0.01, 0.003, 0.002, 0.002])
-MIN_WINDOWS = 8
 
 
 class ImbalanceBaseline(msgspec.Struct, frozen=True):
@@ -42,8 +42,9 @@ class ImbalanceBaseline(msgspec.Struct, frozen=True):
     beside: tuple[float, float]
     """The most power that a healthy window has at the orders +2 and -1, against that variance."""
     samples_per_window: float
-    coherent: bool
-    """The phase of the imbalance is known, so windows can be averaged."""
+    persistence: float | None
+    """Where the phase of the imbalance is unknown, the share of the noise that is not noise but the
+    healthy motor's own imbalance. None where windows can be averaged."""
     natural: float
     """The healthy negative-sequence voltage that the model does not explain, per unit."""
 
@@ -182,6 +183,11 @@ def fit_imbalance(
     others = np.array([np.abs(target - columns @ mean)[:, 1], found.direct[used]])
     mirror, direct = np.quantile(others**2 / variance, 0.9, axis=1).tolist()
     natural = np.median(np.abs(columns @ mean[:, 0] / found.fundamental_voltage[used]))
+    persistence = None
+    if not coherent:
+        weights /= variance + doubt
+        lasting, _ = lasting_power(target[:, 0], weights, variance)
+        persistence = lasting / float(np.average(variance, weights=weights))
     if old:
         noise = (max(noise[0], old.noise[0]), max(noise[1], old.noise[1]))
     samples = 2 * timing.fast_hop_s / timing.period_s
@@ -191,7 +197,7 @@ def fit_imbalance(
         noise,
         (mirror, direct),
         samples,
-        coherent,
+        persistence,
         float(natural),
     )
 
@@ -237,63 +243,27 @@ class ImbalanceReader:
         )
         readings["short"] = change[:, 0] * to_short
         # A glitch or a step spreads over all orders. A real short may reach +2, but not -1.
-        mirror = np.abs(change[:, 1]) ** 2 - baseline.beside[0] * noise
+        mirror_power, drop_power = np.abs(change[:, 1]) ** 2, found.mirror_drop**2
+        mirror = mirror_power - baseline.beside[0] * noise
         direct = found.direct**2 - baseline.beside[1] * noise
         readings["transient"] = (
             np.maximum(np.where(found.orders_apart, np.minimum(mirror, direct), mirror), 0)
             * gain**2
         )
+        # A ripple that is in the voltage and not in the current is the controller's, folded down.
+        readings["mirror"] = np.sqrt(mirror_power) * gain
+        readings["tone"] = np.sqrt(np.maximum(mirror_power - drop_power - noise, 0)) * gain
         third = (mirror - 4 * np.maximum(direct, 0)) / (
             baseline.beside[0] * noise + found.doubt + found.folded
         )
-        readings["harmonic"] = np.maximum(third, 0) * found.orders_apart
-        # A ripple on one axis, in the voltage alone, is the controller's, folded down by sampling.
-        one_axis = (mirror > 0.4 * np.abs(change[:, 0]) ** 2) & (mirror > 4 * found.mirror_drop**2)
-        folded = found.folded + mirror * one_axis
+        readings["harmonic"] = np.maximum(third, 0) * (
+            found.orders_apart & (drop_power > mirror_power / 2)
+        )
         readings["error"] = np.sqrt(noise + found.doubt) * gain
-        readings["bias"] = np.sqrt(np.abs(unknown) + drift**2 + folded) * gain
+        readings["bias"] = np.sqrt(np.abs(unknown) + drift**2) * gain
+        readings["folded"] = np.sqrt(found.folded) * gain
         readings["gain_pattern"], readings["speed"] = columns[:, 0] * to_short, found.speed
         return readings
-
-
-@dataclass(frozen=True, slots=True)
-class Imbalance:
-    size: float
-    error: float
-    lead_rad: float | None = None
-    """The phase of the short's admittance, if it is known."""
-    direction: float = 1.0
-    follows_current: bool = False
-    """It grew with the current and not with the voltage, as a sensor's gain error does."""
-
-
-def pool(readings: Records, coherent: bool) -> Imbalance | None:
-    """One estimate from a few seconds of windows."""
-    readings = readings[readings["usable"]]
-    if len(readings) < MIN_WINDOWS:
-        return None
-    short = readings["short"]
-    weights = 1 / (readings["error"] ** 2 + readings["bias"] ** 2 + readings["transient"])
-    weights /= weights.sum()
-    noise = float(weights**2 @ readings["error"] ** 2) * 1.5
-    bias = float(weights @ readings["bias"])
-    if not coherent:
-        healthy = float(weights @ (readings["error"] ** 2 + readings["bias"] ** 2))
-        power = float(weights @ (np.abs(short) ** 2 - readings["transient"]))
-        return Imbalance(
-            math.sqrt(max(power - healthy, 0)), math.sqrt(healthy / 4 + noise + bias**2)
-        )
-    direction = float(np.sign(weights @ readings["speed"]))
-    # The loop's inductance turns the admittance one way or the other, with the direction.
-    mean = complex(weights @ short)
-    as_short = float(weights @ np.abs(short - mean) ** 2)
-    pattern = readings["gain_pattern"]
-    gain_error = (weights @ (short * pattern.conj())) / (weights @ np.abs(pattern) ** 2 + 1e-12)
-    as_gain = float(weights @ np.abs(short - gain_error * pattern) ** 2)
-    scatter = float(weights**2 @ np.abs(short - mean) ** 2) * 1.5
-    error = math.sqrt(max(noise, scatter) + bias**2)
-    follows_current = as_gain < 0.4 * as_short and abs(mean) > 4 * error
-    return Imbalance(abs(mean), error, float(np.angle(mean)), direction, follows_current)
 
 
 def phase_of(lead_rad: float, direction: float) -> str | None:

@@ -224,7 +224,7 @@ def _fit_novelty(
             ripple = novelty.shaft_ripple(
                 each.bins, found, coefficients, shaft_per_speed, top_speed
             )
-            ripples += [] if ripple is None else [ripple]
+            ripples += [ripple.size] if ripple else []
     return novelty.NoveltyBaseline(
         *(
             float(np.quantile(seen, 0.9)) if len(seen) >= 4 else None

@@ -42,6 +42,14 @@ class StatorPattern:
     """The direct current that the direct voltage does not account for."""
 
 
+@dataclass(frozen=True, slots=True)
+class Ripple:
+    size: float
+    """Against the back-EMF."""
+    speed: float
+    """Per unit, unsigned."""
+
+
 def anomaly(summary: str, *candidates: str) -> Evidence:
     text = f"{summary}; candidate causes: {', '.join(candidates)}"
     return Evidence(text, details={"candidates": list(candidates)})
@@ -83,8 +91,8 @@ def shaft_ripple(
     coefficients: FloatArray,
     shaft_per_speed: float,
     top_speed: float,
-) -> float | None:
-    """The unexplained voltage that repeats once per turn of the shaft, against the back-EMF."""
+) -> Ripple | None:
+    """The unexplained voltage that repeats once per turn of the shaft."""
     steps_s = np.diff(bins["t"])
     speed = (bins["speed"][1:] + bins["speed"][:-1]) / 2
     turning = (np.abs(speed) > 0.25 * top_speed) & (bins["age"][1:] > 0)
@@ -108,7 +116,35 @@ def shaft_ripple(
     orders = np.exp(1j * np.outer(np.cumsum(turned), (1.0, -1.0, 0.6, -0.6, 1.4, -1.4)))
     power = np.abs(left @ orders) ** 2
     size = math.sqrt(max(power[:2].sum() - 2 * power[2:].sum(), 0)) / taper.sum()
-    return float(size * top_speed / np.abs(speed[start:stop]).mean())
+    mean_speed = float(np.abs(speed[start:stop]).mean()) / top_speed
+    return Ripple(float(size) / mean_speed, mean_speed)
+
+
+class RippleWatch:
+    """Sampling can fold a harmonic onto the shaft's frequency, but only at one speed.
+
+    So a ripple counts if it comes while the speed holds, or is still there at another speed.
+    """
+
+    def __init__(self, baseline: NoveltyBaseline) -> None:
+        self._limit = 0.003 + 3 * (baseline.shaft_ripple or 0.0)
+        self._calm_speed = 1.0
+        self._first_speed: float | None = None
+
+    def judge(self, ripple: Ripple) -> Evidence | None:
+        if ripple.size < self._limit:
+            self._calm_speed, self._first_speed = ripple.speed, None
+            return None
+        self._first_speed = self._first_speed or ripple.speed
+        came = abs(ripple.speed - self._calm_speed) < 0.002
+        if not came and abs(ripple.speed - self._first_speed) < 0.03:
+            return None
+        return anomaly(
+            f"the back-EMF varies by {ripple.size:.1%} once per turn",
+            "eccentricity",
+            "a damaged magnet",
+            "a bent shaft",
+        )
 
 
 def unattributed_shift(

@@ -19,6 +19,7 @@ from fluxwatch_plugins.extractors.gfrf.regression import MAD_TO_SIGMA, median, r
 _CHANGE_CHI_SQUARE = 25.0
 _MEMORY_CHI_SQUARE = 14.0
 _MEMORY_LIFE_S = 3 * 86_400.0
+_LONG_SLICE_S = 1.3
 _RESTART_S = 3600.0
 """How old the memory is taken to be after a restart, whose length is not known."""
 
@@ -39,7 +40,7 @@ class Tuning:
     per_slice: FloatArray | None = None
     """How much each coefficient may differ from one slice to the next."""
     needs_two: bool = False
-    """A change that rests on a single slice counts as uncertain by its own size."""
+    """A change that rests on a single event counts as uncertain by its own size."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,25 +83,29 @@ class RollingFit:
         while len(self._window) > self._tuning.slices or time - self._window[0].time > longest_s:
             self._remember(self._window.pop(0))
         grams = np.array([entry.gram for entry in self._window])
-        if start := self._change_point(grams):
+        # In long slices the rows are long too. A step of the load then passes for part of the move
+        # that it falls in, which may reach into the next slice, and a few slices prove no change.
+        coarse = self._tuning.needs_two and slice_s > _LONG_SLICE_S
+        if not coarse and (start := self._change_point(grams)):
             self._window, grams, self._memory = self._window[start:], grams[start:], None
         grams = self._trusted(grams)
         gram = grams.sum(axis=0)
         change, covariance = self._estimate(gram)
+        remembered = None
         if self._memory is not None:
             if self._split_gain(self._memory[None], gram + self._memory)[0] > _MEMORY_CHI_SQUARE:
                 self._memory = None
             elif np.any(
                 covariance.diagonal()[: self._tuning.watched] > self._tuning.good_enough**2
             ):
-                gram += self._aged_memory(self._window[0].time)
+                remembered = self._aged_memory(self._window[0].time)
+                gram += remembered
                 change, covariance = self._estimate(gram)
         if self._tuning.needs_two:
-            count, others = len(change), gram - grams
-            without = np.linalg.solve(
-                others[:, :count, :count] + self._precision, others[:, :count, count : count + 1]
-            )
-            covariance[0, 0] += np.max((without[:, 0, 0] - change[0]) ** 2)
+            events = grams[1:] + grams[:-1] if coarse and len(grams) > 1 else grams
+            if remembered is not None:
+                events = np.concatenate((events, remembered[None]))
+            covariance[0, 0] += np.max((self._changes(gram - events)[:, 0] - change[0]) ** 2)
         self._latest = change
         self._scatters = [*self._scatters[-2:], self._window[-1].scatter]
         return Estimate(change, covariance, sorted(self._scatters)[1], len(self._window))
@@ -131,6 +136,11 @@ class RollingFit:
         count = len(self._precision)
         covariance = np.linalg.inv(gram[:count, :count] + self._precision)
         return covariance @ gram[:count, count], covariance
+
+    def _changes(self, grams: FloatArray) -> FloatArray:
+        count = len(self._precision)
+        information, pull = grams[:, :count, :count], grams[:, :count, count : count + 1]
+        return np.asarray(np.linalg.solve(information + self._precision, pull)[..., 0])
 
     def _estimate(self, gram: FloatArray) -> tuple[FloatArray, FloatArray]:
         change, covariance = self._solve(gram)
@@ -209,4 +219,6 @@ def _loosen(gram: FloatArray, deviations: FloatArray) -> FloatArray:
     """The same evidence, about coefficients that have since moved by these deviations."""
     coupling = gram[: len(deviations)] * deviations[:, None]
     inner = coupling[:, : len(deviations)] * deviations + np.eye(len(deviations))
-    return np.asarray(gram - coupling.T @ np.linalg.solve(inner, coupling))
+    loosened = gram - coupling.T @ np.linalg.solve(inner, coupling)
+    # Rounding leaves it a little lopsided, and repeated loosening would make that grow.
+    return np.asarray(loosened + loosened.T) / 2

@@ -6,14 +6,15 @@ from fluxwatch.api import ANOMALY, SENSOR_FAULT, Evidence
 from fluxwatch_plugins.extractors.gfrf import novelty, shorts, traits
 from fluxwatch_plugins.extractors.gfrf.electrical import Equations
 from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd, Records, Slice
-from fluxwatch_plugins.extractors.gfrf.imbalance import Imbalance
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
+from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
 from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange
 
 _MISFIT = 6.0
 _MISFIT_VOLTAGE = 0.02
 _SLIP_RAD = math.radians(8)
 _INDUCTANCE_CHANGE = 0.18
+_OFFSET = 0.03
 _MEMORY_SLICES = 4
 """A mark that shows only at some speeds or loads is held this long, so that it can raise."""
 
@@ -24,6 +25,7 @@ class Screening:
         self._held: tuple[str, Evidence] | None = None
         self._held_slices = 0
         self._hits = self._broken_slices = 0
+        self._ripple = novelty.RippleWatch(learned.novelty)
 
     def examine(
         self,
@@ -95,6 +97,11 @@ class Screening:
             return (
                 "the imbalance follows the current, not the voltage: a current sensor's gain is off"
             )
+        if change and change.offset > _OFFSET and not shorted:
+            return (
+                "a voltage or speed signal has an offset worth "
+                f"{change.offset * scale.voltage_v:.3g} V"
+            )
         if change is None or shorted or misfit or learned.electrical.alignment.reference != "angle":
             return None
         known = learned.electrical.belief
@@ -133,8 +140,8 @@ class Screening:
                 "a failing inverter",
                 "a loose encoder",
             )
-        usual, shaft_per_speed = self._learned.novelty.shaft_ripple, self._learned.shaft_per_speed
-        if usual is None or shaft_per_speed is None:
+        shaft_per_speed = self._learned.shaft_per_speed
+        if self._learned.novelty.shaft_ripple is None or shaft_per_speed is None:
             return None
         ripple = novelty.shaft_ripple(
             bins,
@@ -143,11 +150,4 @@ class Screening:
             shaft_per_speed,
             abs(self._learned.electrical.alignment.scale.speed_rad_s),
         )
-        if ripple is None or ripple < 0.003 + 3 * usual:
-            return None
-        return novelty.anomaly(
-            f"the back-EMF varies by {ripple:.1%} once per turn",
-            "eccentricity",
-            "a damaged magnet",
-            "a bent shaft",
-        )
+        return self._ripple.judge(ripple) if ripple else None

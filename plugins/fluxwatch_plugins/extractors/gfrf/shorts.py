@@ -10,12 +10,12 @@ from fluxwatch_plugins.extractors.gfrf import image, imbalance, traits
 from fluxwatch_plugins.extractors.gfrf.findings import GfrfWindow
 from fluxwatch_plugins.extractors.gfrf.frontend import PHASORS, FrontEnd, Records
 from fluxwatch_plugins.extractors.gfrf.glances import Glances, Reading
-from fluxwatch_plugins.extractors.gfrf.imbalance import READING, Imbalance
+from fluxwatch_plugins.extractors.gfrf.imbalance import READING
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
+from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance, pool
 
 _FAULTS = frozenset({INTER_TURN_SHORT})
 _POOL_S = 3.0
-_CLEAR_DEVIATIONS = 4.0
 _CLEAR_SIZE = 0.015
 """Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
 MAX_ERROR = 0.03
@@ -41,12 +41,12 @@ def evidence(size: float, current_a: float, phase: str | None) -> Evidence:
 
 class ShortLane:
     def __init__(self, learned: Learned, baseline: imbalance.ImbalanceBaseline, turns: int) -> None:
-        self._learned, self._turns, self._coherent = learned, turns, baseline.coherent
+        self._learned, self._turns, self._persistence = learned, turns, baseline.persistence
         self._reader = imbalance.ImbalanceReader(baseline)
         self._readings: list[Records] = []
         self._phasors: list[Records] = []
         self._pooled = np.empty(0, READING)
-        self._glances = Glances(coherent=baseline.coherent)
+        self._glances = Glances(coherent=baseline.persistence is None)
         self.disturbed: str | None = None
         """Set by the slow lane while something else upsets the signals."""
 
@@ -67,19 +67,19 @@ class ShortLane:
             self._learned.electrical.alignment.scale.current_a,
         )
         rows = list(map(Reading._make, readings.tolist()))
-        shorts, errors = zip(*(self._glances.add(row, hop_s) for row in rows), strict=True)
+        glances = [self._glances.add(row, hop_s) for row in rows]
+        shorts, errors = zip(*glances, strict=True)
         images = image.draw_fast(np.abs(shorts), np.array(errors))
         windows: list[Window] = []
-        for index, (row, short, error) in enumerate(zip(rows, shorts, errors, strict=True)):
-            size, found = abs(short), {}
-            clear = size > _CLEAR_DEVIATIONS * error
+        for index, (row, glance) in enumerate(zip(rows, glances, strict=True)):
+            size, error, clear, found = abs(glance.short), glance.error, glance.sure, {}
             blind = self.disturbed or (None if row.usable else OFF_SPEED)
             if not blind and size > 2.5 * error:
                 blind = self._other_cause(phasors[index], front, size, clear=clear)
             elif not blind and error > MAX_ERROR:
                 blind = TOO_NOISY
             if clear:
-                phase = phase_name(cmath.phase(short), math.copysign(1, row.speed), front)
+                phase = phase_name(cmath.phase(glance.short), math.copysign(1, row.speed), front)
                 found[INTER_TURN_SHORT] = evidence(size, current_a, phase)
             window = GfrfWindow(
                 row.t,
@@ -127,8 +127,8 @@ class ShortLane:
         pooled = np.concatenate((self._pooled, readings), dtype=READING)
         self._pooled = pooled[pooled["t"] > pooled["t"][-1] - _POOL_S]
         return (
-            imbalance.pool(readings, self._coherent),
-            imbalance.pool(self._pooled, self._coherent),
+            pool(readings, self._persistence),
+            pool(self._pooled, self._persistence),
             phasors,
         )
 

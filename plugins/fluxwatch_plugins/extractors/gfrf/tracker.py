@@ -9,8 +9,16 @@ from numpy.typing import NDArray
 from fluxwatch.api import FloatArray, Json
 from fluxwatch_plugins.extractors.gfrf import electrical, mechanical
 from fluxwatch_plugins.extractors.gfrf.deadband import Deadband
-from fluxwatch_plugins.extractors.gfrf.electrical import ANGLE, FLUX, LQ, RESISTANCE, Equations
+from fluxwatch_plugins.extractors.gfrf.electrical import (
+    ANGLE,
+    FLUX,
+    LQ,
+    OFFSETS,
+    RESISTANCE,
+    Equations,
+)
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
+from fluxwatch_plugins.extractors.gfrf.regression import block_diagonal
 from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
@@ -19,6 +27,10 @@ _BASELINE_DOUBT = 2.0
 """The baseline's covariance is doubled, for the errors that its own fit could not see."""
 _ERROR_FLOORS = np.array([0.01, 0.002])
 _MIN_ROWS = 4
+_OFFSET_DEVIATIONS = 12.0
+_TERMS = slice(2, 2 + len(electrical.NAMES))
+"""The voltage fit has the two watched changes, then the baseline's terms, then a short's."""
+_SHORT_TERMS, _SHORT_DOUBT = 2, 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +42,8 @@ class ElectricalChange:
     """How far the d axis has turned; zero unless that is beyond doubt."""
     inductance_change: float
     """As a fraction; zero unless that is beyond doubt."""
+    offset: float
+    """A constant voltage on one axis, per unit; zero unless that is beyond doubt."""
     misfit: float
     """The scatter about the fit, as a multiple of the baseline's."""
     coefficients: FloatArray
@@ -47,8 +61,10 @@ class Tracker:
         self._size_errors[FLUX] = min(self._size_errors[FLUX], 0.06)
         drift = electrical.drift(motor)
         # Faults get coefficients of their own, since the baseline's errors share their columns.
+        prior = _with_watched(drift[:2], _BASELINE_DOUBT * covariance, drift)
+        self._offset_variances = prior.diagonal()[_TERMS][OFFSETS].tolist()
         self._voltages = RollingFit(
-            _with_watched(drift[:2], _BASELINE_DOUBT * covariance, drift),
+            block_diagonal(prior, np.full(_SHORT_TERMS, _SHORT_DOUBT)),
             Tuning(
                 watched=2,
                 wander=self._sizes * np.array([8e-4, 1e-4]),
@@ -86,30 +102,31 @@ class Tracker:
         )
 
     def voltages(
-        self, time: float, slice_s: float, found: Equations, used: NDArray[np.bool_]
+        self, time: float, slice_s: float, found: Equations, used: NDArray[np.bool_], short: float
     ) -> ElectricalChange:
-        motor = self._motor
-        held, latest = self._deadband.hold(found.columns[used]), self._latest
+        """`short` is the size of a short in this slice, whose current is not quite known."""
+        motor, latest = self._motor, self._latest
+        held = np.zeros((np.count_nonzero(used), _TERMS.stop + _SHORT_TERMS), complex)
+        held[:, _TERMS] = self._deadband.hold(found.columns[used])
+        held[:, :2] = held[:, 2:4]
+        if short:
+            held[:, _TERMS.stop :] = short * electrical.short_columns(found, used, motor)
         columns, target = electrical.real_equations(
             found, used, held, latest, motor.alignment.reference, motor.noise
         )
-        target += columns @ (latest - self._coefficients)
-        pull = self._deadband.pull(motor.noise)
-        estimate = self._voltages.add(
-            time,
-            np.column_stack((columns[:, :2], columns)),
-            target,
-            np.concatenate((pull[:2], pull)),
-            slice_s,
-        )
+        target += columns[:, _TERMS] @ (latest - self._coefficients)
+        pull = np.zeros((held.shape[1], 2))
+        pull[_TERMS] = self._deadband.pull(motor.noise)
+        pull[:2] = pull[2:4]
+        estimate = self._voltages.add(time, columns, target, pull, slice_s)
         change = estimate.change[:2] / self._sizes
         covariance = estimate.covariance[:2, :2] / np.outer(self._sizes, self._sizes)
         # A ratio is no surer than the baseline's value under it.
         vagueness = np.minimum(self._size_errors * np.hypot(change, 0.3 * self._size_errors), 1.0)
         covariance = covariance + np.diag(_ERROR_FLOORS**2 + vagueness**2)
-        self._latest = now = self._coefficients + estimate.change[2:]
+        self._latest = now = self._coefficients + estimate.change[_TERMS]
         now[[RESISTANCE, FLUX]] += estimate.change[:2]
-        errors = np.sqrt(estimate.covariance.diagonal()[2:])
+        errors = np.sqrt(estimate.covariance.diagonal()[_TERMS])
 
         def sure(index: int) -> float:
             moved = float(estimate.change[2 + index])
@@ -117,8 +134,10 @@ class Tracker:
 
         slip = math.atan2(sure(ANGLE), now[FLUX]) if sure(ANGLE) else 0.0
         inductance = sure(LQ) / self._coefficients[LQ]
+        moved, left = estimate.change[_TERMS][OFFSETS].tolist(), (errors[OFFSETS] ** 2).tolist()
+        offset = max(map(_unrestrained, moved, left, self._offset_variances))
         return ElectricalChange(
-            1 + change, covariance, slip, inductance, estimate.misfit, now, estimate.slices
+            1 + change, covariance, slip, inductance, offset, estimate.misfit, now, estimate.slices
         )
 
     def friction(
@@ -150,6 +169,14 @@ class Tracker:
     def restore(self, saved: Json) -> None:
         self._voltages.restore(saved.get("voltages", {}))
         self._torques.restore(saved.get("torques", {}))
+
+
+def _unrestrained(change: float, variance: float, prior_variance: float) -> float:
+    """The size that a change would have without its prior, if that is beyond doubt."""
+    learned = 1 - variance / prior_variance
+    return (
+        abs(change) / learned if change**2 > _OFFSET_DEVIATIONS**2 * variance * learned > 0 else 0.0
+    )
 
 
 def _with_watched(watched: FloatArray, covariance: FloatArray, drift: FloatArray) -> FloatArray:

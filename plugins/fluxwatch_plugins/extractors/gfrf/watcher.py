@@ -36,9 +36,9 @@ from fluxwatch_plugins.extractors.gfrf.findings import (
     Report,
 )
 from fluxwatch_plugins.extractors.gfrf.frontend import BIN, PHASORS, FrontEnd, Records, Slice
-from fluxwatch_plugins.extractors.gfrf.imbalance import Imbalance
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.pictures import pictures
+from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 from fluxwatch_plugins.extractors.gfrf.screening import Screening
 from fluxwatch_plugins.extractors.gfrf.thermal import (
@@ -127,16 +127,15 @@ class GfrfWatcher(Watcher):
         )
         report, change = Report(), None
         if used.sum() >= _MIN_ROWS:
-            change = self._tracker.voltages(time, timing.slice_s, found, used)
+            short = max(each.size if each and each.likely else 0.0 for each in (newest, pooled))
+            change = self._tracker.voltages(time, timing.slice_s, found, used, short)
         upset = self._screening.examine(piece, front, bins, found, phasors, change, pooled)
         if upset:
             name, evidence = upset
             report.checks[name], report.evidence[name] = 1.0, evidence
             report.not_assessed = dict.fromkeys(MOTOR_FAULTS, evidence.summary)
         elif change:
-            self._assess_heat_and_flux(
-                report, change, pooled, temperature_c, hop_s, found.current[used]
-            )
+            self._assess_heat_and_flux(report, change, temperature_c, hop_s, found.current[used])
             self._assess_friction(report, time, found, rows, used, change, pooled)
             self._assess_short(report, pooled, front)
         else:
@@ -175,19 +174,12 @@ class GfrfWatcher(Watcher):
         self,
         report: Report,
         change: ElectricalChange,
-        short: Imbalance | None,
         temperature_c: float | None,
         hop_s: float,
         current: np.ndarray,
     ) -> None:
         motor, heat = self._learned.electrical, self._heat
         ratios, covariance = change.ratios, change.covariance
-        if short and short.size > 3 * short.error:
-            known = motor.belief.values
-            reach = 0.06 * short.size * abs(known["lq"])
-            covariance = (
-                covariance + np.diag([reach * known["lq"] / known["resistance"], reach]) ** 2
-            )
         if temperature_c is not None and covariance[0, 0] > (MAX_RESISTANCE_ERROR / 2) ** 2:
             ratios, covariance = self._with_temperature(ratios, covariance, temperature_c)
         error = math.sqrt(covariance[0, 0])
@@ -244,7 +236,7 @@ class GfrfWatcher(Watcher):
             )
             return
         added, error = fitted
-        if short and short.size > 3 * short.error:
+        if short and short.likely:
             error = math.hypot(error, 0.06 * short.size)
         belief, reference = (
             self._learned.mechanical.belief,
@@ -272,9 +264,7 @@ class GfrfWatcher(Watcher):
             return
         current_a = self._learned.electrical.alignment.scale.current_a
         phase = (
-            shorts.phase_name(pooled.lead_rad, pooled.direction, front)
-            if pooled.size > 3 * pooled.error
-            else None
+            shorts.phase_name(pooled.lead_rad, pooled.direction, front) if pooled.likely else None
         )
         report.evidence[INTER_TURN_SHORT] = shorts.evidence(pooled.size, current_a, phase)
 

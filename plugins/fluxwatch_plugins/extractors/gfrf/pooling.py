@@ -1,0 +1,80 @@
+"""One estimate of a short from a few seconds of fast windows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluxwatch.api import ComplexArray, FloatArray
+from fluxwatch_plugins.extractors.gfrf.frontend import Records
+
+MIN_WINDOWS = 8
+_OVERLAP_EXCESS = 1.5
+"""Windows overlap, so their mean has this much more variance than if they did not."""
+_VARIED_SPEED = 0.01
+_FOLDED_SHARE = 0.2
+"""What is left of folded harmonics in a mean over several speeds, at which their phases differ."""
+
+
+@dataclass(frozen=True, slots=True)
+class Imbalance:
+    size: float
+    error: float
+    lead_rad: float | None = None
+    """The phase of the short's admittance, if it is known."""
+    direction: float = 1.0
+    follows_current: bool = False
+    """It grew with the current and not with the voltage, as a sensor's gain error does."""
+
+    @property
+    def likely(self) -> bool:
+        return self.size > 3 * self.error
+
+
+def pool(readings: Records, persistence: float | None) -> Imbalance | None:
+    """`persistence` is the healthy motor's, if the phase of the imbalance is unknown."""
+    readings = readings[readings["usable"]]
+    if len(readings) < MIN_WINDOWS:
+        return None
+    short, speed, noises = readings["short"], readings["speed"], readings["error"] ** 2
+    lasting = readings["bias"] ** 2 + readings["folded"] ** 2
+    weights = 1 / (noises + lasting + readings["transient"] + readings["tone"] ** 2)
+    weights /= weights.sum()
+    noise, mean_speed = float(weights**2 @ noises) * _OVERLAP_EXCESS, float(weights @ speed)
+    varied = weights @ (speed - mean_speed) ** 2 > _VARIED_SPEED**2
+    folded = float(weights @ readings["folded"]) * (_FOLDED_SHARE if varied else 1)
+    bias = math.hypot(weights @ readings["bias"], folded)
+    if persistence is not None:
+        power, doubt = lasting_power(short, weights, noises)
+        natural = persistence * float(weights @ noises)
+        return Imbalance(
+            math.sqrt(max(power - natural, 0)), math.sqrt((doubt + natural) / 4 + noise + bias**2)
+        )
+    mean = complex(weights @ short)
+    strays = np.abs(short - mean) ** 2
+    error = math.sqrt(max(noise, float(weights**2 @ strays) * _OVERLAP_EXCESS) + bias**2)
+    follows_current = abs(mean) > 4 * error and (
+        _misfit_as_gain(short, readings["gain_pattern"], weights) < 0.4 * float(weights @ strays)
+    )
+    # The loop's inductance turns the admittance one way or the other, with the direction.
+    direction = math.copysign(1, mean_speed)
+    return Imbalance(abs(mean), error, float(np.angle(mean)), direction, follows_current)
+
+
+def lasting_power(
+    phasors: ComplexArray, weights: FloatArray, noises: FloatArray
+) -> tuple[float, float]:
+    """The power that carries over between windows that do not overlap, and its error.
+
+    Noise does not carry over, and a slow drift of the frame's angle does no harm.
+    """
+    pairs = np.sqrt(weights[2:] * weights[:-2])
+    pairs /= pairs.sum()
+    products = phasors[2:] * phasors[:-2].conj()
+    variances = np.maximum(products.imag**2, noises[2:] * noises[:-2] / 2)
+    return abs(complex(pairs @ products)), math.sqrt(_OVERLAP_EXCESS * (pairs**2 @ variances))
+
+
+def _misfit_as_gain(short: ComplexArray, pattern: ComplexArray, weights: FloatArray) -> float:
+    gain_error = (weights @ (short * pattern.conj())) / (weights @ np.abs(pattern) ** 2 + 1e-12)
+    return float(weights @ np.abs(short - gain_error * pattern) ** 2)
