@@ -132,8 +132,9 @@ class RippleWatch:
         self._first_speed: float | None = None
 
     def judge(self, ripple: Ripple) -> Evidence | None:
-        if ripple.size < self._limit:
+        if ripple.size < self._limit / 2:
             self._calm_speed, self._first_speed = ripple.speed, None
+        if ripple.size < self._limit:
             return None
         self._first_speed = self._first_speed or ripple.speed
         came = abs(ripple.speed - self._calm_speed) < 0.002

@@ -8,10 +8,8 @@ it cannot tell enough by itself.
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fluxwatch.api import FloatArray, Json
 from fluxwatch_plugins.extractors.gfrf.regression import MAD_TO_SIGMA, median, robust_weights
@@ -19,6 +17,10 @@ from fluxwatch_plugins.extractors.gfrf.regression import MAD_TO_SIGMA, median, r
 _CHANGE_CHI_SQUARE = 25.0
 _MEMORY_CHI_SQUARE = 14.0
 _MEMORY_LIFE_S = 3 * 86_400.0
+_NO_OUTLIER = 2.5
+"""In deviations. A slice with no larger residual is spared the reweighting."""
+_TRUST_ROUNDS, _SETTLED = 5, 0.1
+_TARGET = np.array([-1.0])
 _LONG_SLICE_S = 1.3
 _RESTART_S = 3600.0
 """How old the memory is taken to be after a restart, whose length is not known."""
@@ -61,10 +63,23 @@ class _Entry:
     scatter: float
 
 
+@dataclass(frozen=True, slots=True)
+class _Fit:
+    gram: FloatArray
+    change: FloatArray
+    covariance: FloatArray
+
+    def covariance_with_bias(self) -> FloatArray:
+        count = len(self.change)
+        bias = self.covariance @ self.gram[:count, count + 1 :]
+        return np.asarray(self.covariance + bias @ bias.T)
+
+
 class RollingFit:
     def __init__(self, prior_covariance: FloatArray, tuning: Tuning) -> None:
         self._tuning = tuning
         self._precision = np.linalg.inv(prior_covariance)
+        self._good_variance = tuning.good_enough**2
         self._window: list[_Entry] = []
         self._memory: FloatArray | None = None
         self._memory_time: float | None = None
@@ -83,108 +98,103 @@ class RollingFit:
         while len(self._window) > self._tuning.slices or time - self._window[0].time > longest_s:
             self._remember(self._window.pop(0))
         grams = np.array([entry.gram for entry in self._window])
+        fit = self._solve(grams.sum(axis=0))
         # In long slices the rows are long too. A step of the load then passes for part of the move
         # that it falls in, which may reach into the next slice, and a few slices prove no change.
         coarse = self._tuning.needs_two and slice_s > _LONG_SLICE_S
-        if not coarse and (start := self._change_point(grams)):
+        if not coarse and (start := self._change_point(grams, fit)):
             self._window, grams, self._memory = self._window[start:], grams[start:], None
-        grams = self._trusted(grams)
-        gram = grams.sum(axis=0)
-        change, covariance = self._estimate(gram)
-        remembered = None
+            fit = self._solve(grams.sum(axis=0))
+        grams, fit = self._trusted(grams, fit)
+        covariance, remembered = fit.covariance_with_bias(), None
         if self._memory is not None:
-            if self._split_gain(self._memory[None], gram + self._memory)[0] > _MEMORY_CHI_SQUARE:
+            both = self._solve(fit.gram + self._memory)
+            if self._split_gain(self._memory[None], both)[0] > _MEMORY_CHI_SQUARE:
                 self._memory = None
-            elif np.any(
-                covariance.diagonal()[: self._tuning.watched] > self._tuning.good_enough**2
-            ):
+            elif (covariance.diagonal()[: self._tuning.watched] > self._good_variance).any():
                 remembered = self._aged_memory(self._window[0].time)
-                gram += remembered
-                change, covariance = self._estimate(gram)
+                fit = self._solve(fit.gram + remembered)
+                covariance = fit.covariance_with_bias()
         if self._tuning.needs_two:
             events = grams[1:] + grams[:-1] if coarse and len(grams) > 1 else grams
             if remembered is not None:
                 events = np.concatenate((events, remembered[None]))
-            covariance[0, 0] += np.max((self._changes(gram - events)[:, 0] - change[0]) ** 2)
-        self._latest = change
+            covariance[0, 0] += (
+                (self._changes(fit.gram - events)[:, 0] - fit.change[0]) ** 2
+            ).max()
+        self._latest = fit.change
         self._scatters = [*self._scatters[-2:], self._window[-1].scatter]
-        return Estimate(change, covariance, sorted(self._scatters)[1], len(self._window))
+        return Estimate(fit.change, covariance, sorted(self._scatters)[1], len(self._window))
 
     def _reduce(
         self, time: float, columns: FloatArray, target: FloatArray, pull: FloatArray
     ) -> _Entry:
-        equations = np.column_stack((columns, target))
-        weights, scatter = np.ones(len(target)), 1.0
-        residual = target
-        for tolerance in (0.0, 2.0, 1.0):
-            if tolerance:
-                scatter = max(1.0, MAD_TO_SIGMA * median(np.abs(residual)))
-                weights = robust_weights(residual / (scatter * tolerance))
-            gram = (equations.T * (weights / (self._tuning.excess * scatter**2))) @ equations
-            change = np.linalg.solve(gram[:-1, :-1] + self._precision, gram[:-1, -1])
-            residual = target - columns @ change
+        equations = np.concatenate((columns, target[:, None]), axis=1)
+        plain, scatter = equations.T @ equations / self._tuning.excess, 1.0
+        change = self._changes(plain)
+        for tolerance in (2.0, 1.0):
+            sizes = np.abs(target - columns @ change)
+            if sizes.max() < _NO_OUTLIER * tolerance:
+                continue
+            scatter = max(1.0, MAD_TO_SIGMA * median(sizes))
+            weights = robust_weights(sizes / (scatter * tolerance))
+            plain = (equations.T * (weights / (self._tuning.excess * scatter**2))) @ equations
+            change = self._changes(plain)
         count = len(change)
-        plain, gram = gram, np.zeros((count + 1 + pull.shape[1],) * 2)
+        gram = np.zeros((count + 1 + pull.shape[1],) * 2)
         gram[: count + 1, : count + 1] = plain
         gram[:count, count + 1 :] = pull / (self._tuning.excess * scatter)
         gram[count + 1 :, :count] = gram[:count, count + 1 :].T
         if self._tuning.per_slice is not None:
             gram = _loosen(gram, self._tuning.per_slice)
-        return _Entry(time, gram, float(_costs(gram[None], change)[0]), scatter)
+        return _Entry(time, gram, float(_costs(gram, change)), scatter)
 
-    def _solve(self, gram: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def _solve(self, gram: FloatArray) -> _Fit:
         count = len(self._precision)
         covariance = np.linalg.inv(gram[:count, :count] + self._precision)
-        return covariance @ gram[:count, count], covariance
+        return _Fit(gram, covariance @ gram[:count, count], covariance)
 
     def _changes(self, grams: FloatArray) -> FloatArray:
+        """The solution alone, of one Gram matrix or of a stack."""
         count = len(self._precision)
-        information, pull = grams[:, :count, :count], grams[:, :count, count : count + 1]
+        information, pull = grams[..., :count, :count], grams[..., :count, count : count + 1]
         return np.asarray(np.linalg.solve(information + self._precision, pull)[..., 0])
 
-    def _estimate(self, gram: FloatArray) -> tuple[FloatArray, FloatArray]:
-        change, covariance = self._solve(gram)
-        bias = covariance @ gram[: len(change), len(change) + 1 :]
-        return change, covariance + bias @ bias.T
-
-    def _trusted(self, grams: FloatArray) -> FloatArray:
-        """The slices, each weighted only as far as it agrees with the others."""
+    def _trusted(self, grams: FloatArray, fit: _Fit) -> tuple[FloatArray, _Fit]:
+        """The slices, each weighted only as far as it agrees with the others, and their fit."""
         best = np.array([entry.best_cost for entry in self._window])
-        count = len(self._precision)
-        trust, flat = np.ones(len(grams)), grams.reshape(len(grams), -1)
-        for _ in range(5):
-            pooled = (trust @ flat).reshape(grams.shape[1:])
-            change = np.linalg.solve(
-                pooled[:count, :count] + self._precision, pooled[:count, count]
-            )
+        trust, weighted, change = np.ones(len(grams)), grams, fit.change
+        for remaining in reversed(range(_TRUST_ROUNDS)):
             # A sound slice gains about one unit of cost for each thing that it can tell by itself.
-            trust = 1 / np.maximum(1.0, (_costs(grams, change) - best) / 4)
-            if trust.min() == 1:
+            before, trust = trust, 4 / np.maximum(4.0, _costs(grams, change) - best)
+            settled = np.abs(trust / before - 1).max() < _SETTLED
+            if settled and weighted is grams:
+                return grams, fit
+            weighted = grams * trust[:, None, None]
+            if settled or not remaining:
                 break
-        return np.asarray(grams * trust[:, None, None])
+            change = self._changes(weighted.sum(axis=0))
+        return weighted, self._solve(weighted.sum(axis=0))
 
-    def _change_point(self, grams: FloatArray) -> int:
+    def _change_point(self, grams: FloatArray, fit: _Fit) -> int:
         """The first slice after a step in the watched coefficients, or 0."""
         candidates = len(grams) - self._tuning.slices_after_change
         if candidates < 1:
             return 0
-        running = np.cumsum(grams, axis=0)
-        gains = self._split_gain(running[:candidates], running[-1])
+        gains = self._split_gain(grams[:candidates, : self._tuning.watched].cumsum(axis=0), fit)
         split = int(gains.argmax())
         if gains[split] < _CHANGE_CHI_SQUARE:
             return 0
-        change, _ = self._solve(running[-1])
-        disagreement = _costs(running[-1:], change)[0] - sum(e.best_cost for e in self._window)
+        disagreement = _costs(fit.gram, fit.change) - sum(e.best_cost for e in self._window)
         return split + 1 if gains[split] > 0.6 * disagreement else 0
 
-    def _split_gain(self, parts: FloatArray, whole: FloatArray) -> FloatArray:
+    def _split_gain(self, parts: FloatArray, whole: _Fit) -> FloatArray:
         """The cost saved by giving each part of `whole` watched coefficients of its own."""
-        watched = self._tuning.watched
-        change, covariance = self._solve(whole)
-        coupling = parts[:, :watched, : len(change)]
-        pull = parts[:, :watched, len(change)] - coupling @ change
-        stiffness = coupling[:, :, :watched] - coupling @ covariance @ coupling.transpose(0, 2, 1)
-        stiffness += self._precision[:watched, :watched]
+        watched, count = self._tuning.watched, len(whole.change)
+        coupling = parts[:, :watched, :count]
+        pull = parts[:, :watched, count] - coupling @ whole.change
+        stiffness = coupling[:, :, :watched] + self._precision[:watched, :watched]
+        stiffness -= coupling @ whole.covariance @ coupling.transpose(0, 2, 1)
         return np.asarray((pull * np.linalg.solve(stiffness, pull[..., None])[..., 0]).sum(axis=1))
 
     def _aged_memory(self, time: float) -> FloatArray:
@@ -194,7 +204,7 @@ class RollingFit:
         return _loosen(self._memory, self._tuning.wander * age_s**0.5) * kept
 
     def _remember(self, entry: _Entry) -> None:
-        disagreement = _costs(entry.gram[None], self._latest)[0] - entry.best_cost
+        disagreement = float(_costs(entry.gram, self._latest)) - entry.best_cost
         gram = entry.gram / max(1.0, disagreement / 4)
         self._memory = gram if self._memory is None else gram + self._aged_memory(entry.time)
         self._memory_time = entry.time
@@ -210,9 +220,9 @@ class RollingFit:
             self._memory, self._memory_time = memory, None
 
 
-def _costs(grams: FloatArray, change: NDArray[np.floating[Any]]) -> FloatArray:
-    extended = np.append(change, -1.0)
-    return np.asarray(grams[:, : len(extended), : len(extended)] @ extended @ extended)
+def _costs(grams: FloatArray, change: FloatArray) -> FloatArray:
+    extended = np.concatenate((change, _TARGET))
+    return np.asarray(grams[..., : len(extended), : len(extended)] @ extended @ extended)
 
 
 def _loosen(gram: FloatArray, deviations: FloatArray) -> FloatArray:

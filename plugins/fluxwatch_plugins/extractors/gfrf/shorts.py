@@ -18,6 +18,7 @@ _FAULTS = frozenset({INTER_TURN_SHORT})
 _POOL_S = 3.0
 _CLEAR_SIZE = 0.015
 """Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
+_GLITCH_WINDOWS, _HOLD_S = 2, 1.0
 MAX_ERROR = 0.03
 TOO_NOISY = "the signals are too noisy at this speed"
 OFF_SPEED = "the speed is too low, or too high for the sample rate, or outside the learned range"
@@ -29,6 +30,16 @@ VOLTAGE_SENSOR = "the voltages are unbalanced, but the currents not at all: a vo
 def voltage_only(size: float, negative_current: float) -> bool:
     """No current controller hides a large short this well."""
     return size > 0.12 and negative_current < 0.01 * size
+
+
+def _open_circuit(size: float, positive: float, negative: float, direct: float) -> bool:
+    """A failed switch leaves a direct current, and a lost phase two equal sequences."""
+    if direct > min(0.04 + 0.15 * positive, 0.01 + 0.3 * positive):
+        return True
+    if positive < 0.05:
+        return positive > 0.015 and abs(negative - positive) < 0.1 * positive
+    # In the window where the phase is lost, the sequences have not yet become equal.
+    return negative > (0.4 if size > 2 else 0.75) * positive
 
 
 def evidence(size: float, current_a: float, phase: str | None) -> Evidence:
@@ -47,6 +58,8 @@ class ShortLane:
         self._phasors: list[Records] = []
         self._pooled = np.empty(0, READING)
         self._glances = Glances(coherent=baseline.persistence is None)
+        self._cause, self._cause_windows = "", 0
+        self._cause_time = self._cause_until = -math.inf
         self.disturbed: str | None = None
         """Set by the slow lane while something else upsets the signals."""
 
@@ -76,6 +89,7 @@ class ShortLane:
             blind = self.disturbed or (None if row.usable else OFF_SPEED)
             if not blind and size > 2.5 * error:
                 blind = self._other_cause(phasors[index], front, size, clear=clear)
+                blind = self._held_cause(row.t, hop_s, blind)
             elif not blind and error > MAX_ERROR:
                 blind = TOO_NOISY
             if clear:
@@ -96,6 +110,18 @@ class ShortLane:
             windows.append(window)
         return windows
 
+    def _held_cause(self, time: float, hop_s: float, cause: str | None) -> str | None:
+        """A cause that lasted longer than a glitch is held, since it may show only under load."""
+        if not cause:
+            return self._cause if time < self._cause_until else None
+        self._cause_windows = (
+            self._cause_windows + 1 if time - self._cause_time < 1.5 * hop_s else 1
+        )
+        self._cause, self._cause_time = cause, time
+        if self._cause_windows > _GLITCH_WINDOWS:
+            self._cause_until = time + _HOLD_S
+        return cause
+
     def _other_cause(
         self, phasor: Records, front: FrontEnd, size: float, *, clear: bool
     ) -> str | None:
@@ -103,7 +129,7 @@ class ShortLane:
         assert front.timing
         scale = self._learned.electrical.alignment.scale
         positive, negative, _, direct = np.abs(phasor["current"]) / scale.current_a
-        if direct > 0.04 + 0.15 * positive or (positive > 0.05 and negative > 0.75 * positive):
+        if _open_circuit(size, positive, negative, direct):
             return "the currents look like those of an open circuit or a failed sensor"
         if voltage_only(size, negative):
             return VOLTAGE_SENSOR

@@ -1,0 +1,59 @@
+"""Healthy installations that each hold a trap, and the marks that tell a trap from a fault."""
+
+import cmath
+
+import pytest
+
+from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
+from fluxwatch_plugins.extractors.gfrf.glances import Glances, Reading
+from fluxwatch_plugins.extractors.gfrf.novelty import NoveltyBaseline, Ripple, RippleWatch
+from fluxwatch_trainer.campaign.healthy import healthy_run
+from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
+
+HOP_S = 0.04
+
+
+@pytest.mark.parametrize(
+    ("installation", "seconds"),
+    [
+        pytest.param(76, 220, id="an encoder's tone folds onto the negative sequence"),
+        pytest.param(31, 160, id="a harmonic folds onto the shaft's frequency"),
+        pytest.param(97, 720, id="the memory grows for minutes at one operating point"),
+        pytest.param(196, 400, id="a load step falls within a move, at 10 Hz"),
+    ],
+)
+def test_a_healthy_motor_raises_nothing(installation, seconds):
+    run = healthy_run(SHIPPED_MODEL, seconds / 3600, FIRST_UNSEEN_SEED + installation)
+    assert run.false_alerts == []
+
+
+def sure_twice(shorts, mirrors=None, tone=0.0):
+    glances, sure = Glances(coherent=True), []
+    for index, (short, mirror) in enumerate(zip(shorts, mirrors or [0] * len(shorts), strict=True)):
+        reading = Reading(index * HOP_S, True, True, short, mirror, tone, 0.003, 0, 0, 0, 0, 0, 0.5)
+        sure.append(glances.add(reading, HOP_S).sure)
+    return sure[-2] and sure[-1]
+
+
+def test_a_short_holds_its_phase():
+    assert sure_twice([0, 0.03, 0.03 * cmath.exp(0.2j)])
+    assert not sure_twice([0, 0.03, 0.03 * cmath.exp(1.2j)])
+
+
+def test_a_ripple_on_one_axis_of_the_voltage_is_no_short():
+    assert not sure_twice([0, 0.03, 0.03], [0, 0.03, 0.03], tone=0.025)
+
+
+@pytest.mark.parametrize(("calm_windows", "sure"), [(10, False), (30, True)])
+def test_unrest_is_remembered_for_a_second(calm_windows, sure):
+    earlier = [0.02] + [0] * calm_windows
+    assert sure_twice([*earlier, 0.03, 0.03], [*earlier, 0, 0]) == sure
+
+
+@pytest.mark.parametrize(
+    ("speeds", "counts"), [((0.7, 0.7), True), ((0.5, 0.5), False), ((0.5, 0.6), True)]
+)
+def test_a_ripple_must_come_at_a_calm_speed_or_stay_at_another(speeds, counts):
+    watch = RippleWatch(NoveltyBaseline(0.0, None))
+    watch.judge(Ripple(0.0, 0.7))
+    assert bool([watch.judge(Ripple(0.01, speed)) for speed in speeds][-1]) == counts
