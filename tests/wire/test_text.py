@@ -221,6 +221,16 @@ def test_a_teleplot_round_with_lines_missing_is_a_gap(lost):
     assert_true_samples(received)
 
 
+@pytest.mark.parametrize("line", [0, 3], ids=["first line", "later line"])
+@pytest.mark.parametrize("value", [b"--1.5", b"1.5.", b"1e", b"", b"1\xc25"])
+def test_a_spoiled_number_among_flawless_teleplot_rounds_is_a_gap(line, value):
+    text = [b">i_d:0", b">i_q:1.5", b">u_d:-1", b">u_q:6", b">rpm:900"] * 600
+    text[1500 + line] = text[line].partition(b":")[0] + b":" + value
+    received = decode(b"\n".join(text), rate=100.0)
+    assert received.gaps == 1
+    assert (set(received["i_d"]), set(received["u_q"])) == ({0}, {6})
+
+
 @pytest.mark.parametrize(
     ("data", "format", "reason"),
     [

@@ -27,6 +27,8 @@ from fluxwatch.store.store import Store
 _SHORTEST_ROUND_S = 0.005
 """Blocks that come faster than this are joined, and it is the most that they wait for it."""
 _TICK_S = 0.2
+_TICK_SLACK_S = 0.1
+"""A tick waits this long for data to wake the pipeline, which spares it a wake-up of its own."""
 _DRAIN_WHEN_DONE_S = 10.0
 _DRAIN_WHEN_STOPPED_S = 0.4
 _CLOSE_S = 0.8
@@ -97,7 +99,7 @@ class Daemon:
                     self._tick()
                     return
             if not behind:
-                wake.wait(tick_due - time.monotonic())
+                wake.wait(tick_due + _TICK_SLACK_S - time.monotonic())
                 if (early_s := began + _SHORTEST_ROUND_S - time.monotonic()) > 0:
                     time.sleep(early_s)
 

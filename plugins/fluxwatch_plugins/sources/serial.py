@@ -1,9 +1,12 @@
 """The `serial` source: one drive on a serial port, which is only ever read."""
 
 import errno
+import os
+import select
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -25,10 +28,12 @@ if TYPE_CHECKING:
     from serial import Serial
 
 _BATCH_BYTES = 1 << 15
-# Linux buffers 4,096 bytes of a port's input; the port is read before half of that can come.
-_SAFE_BACKLOG_BYTES = 2048
+# Linux buffers this much of a port's input; the port is read before half of that can come.
+_TTY_BYTES = 4096
+_SAFE_BACKLOG_BYTES = _TTY_BYTES // 2
 _LONGEST_POLL_S = 0.02
 _RETRY_S = 0.25
+_IDLE_S = 0.1
 # Since nothing is ever sent, a connection whose other end lost power would stay open for good.
 _DEAD_CONNECTION_S = 30.0
 
@@ -107,11 +112,12 @@ class SerialSource(Source):
         self, port: "Serial", stream: DriveStream, stop: threading.Event
     ) -> Iterator[Block | LinkReport]:
         poll_s = min(_LONGEST_POLL_S, _SAFE_BACKLOG_BYTES * 10 / self._settings.baud)
+        read = partial(port.read, _BATCH_BYTES) if self._is_url else _reader(port.fileno())
         gathered = bytearray()
         fed_at = heard_at = time.monotonic()
         while not stop.is_set():
             try:
-                data = port.read(_BATCH_BYTES)
+                data = read()
             except OSError:
                 yield from stream.feed(bytes(gathered), heard_at)
                 raise
@@ -122,7 +128,8 @@ class SerialSource(Source):
             elif self._is_network and now - heard_at > _DEAD_CONNECTION_S:
                 raise TimeoutError(f"nothing came for {_DEAD_CONNECTION_S:.0f} s")
             caught_up = self._is_url or len(data) < _SAFE_BACKLOG_BYTES
-            if len(gathered) >= _BATCH_BYTES or (caught_up and now - fed_at >= stream.gather_s):
+            due = caught_up and now - fed_at >= (stream.gather_s if gathered else _IDLE_S)
+            if due or len(gathered) >= _BATCH_BYTES:
                 yield from stream.feed(bytes(gathered), heard_at if gathered else now)
                 gathered.clear()
                 fed_at = now
@@ -141,6 +148,25 @@ class SerialSource(Source):
         if number in (errno.EAGAIN, errno.EBUSY):
             return f"{port} is in use by another program; close that program"
         return f"{port} cannot be read ({error}); trying again"
+
+
+def _reader(descriptor: int) -> Callable[[], bytes]:
+    """Gives what has come, without waiting. pyserial's `read` takes several times as long."""
+    waiting = select.poll()
+    waiting.register(descriptor, select.POLLIN)
+
+    def read() -> bytes:
+        if not waiting.poll(0):
+            return b""
+        try:
+            data = os.read(descriptor, _TTY_BYTES)
+        except BlockingIOError:
+            return b""
+        if not data:
+            raise ConnectionError("the port has hung up")
+        return data
+
+    return read
 
 
 @hookimpl

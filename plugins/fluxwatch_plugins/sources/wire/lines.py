@@ -13,7 +13,9 @@ class LineSplitter:
 
     def feed(self, data: bytes) -> list[bytes]:
         """The lines that `data` completes, without the empty ones."""
-        *lines, self._pending = (self._pending + data).replace(b"\r", b"\n").split(b"\n")
+        text = self._pending + data
+        lines = text.splitlines()
+        self._pending = lines.pop() if lines and not text.endswith((b"\n", b"\r")) else b""
         if self._skipping and lines:
             self._skipping = False
             del lines[0]

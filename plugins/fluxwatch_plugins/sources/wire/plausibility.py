@@ -30,6 +30,10 @@ class Plausibility:
         self._same_unit = np.equal.outer(units, units)
         self._angles = [row for row, unit in enumerate(units) if unit == "rad"]
 
+    def all_in_range(self, values: FloatArray) -> bool:
+        """A missing value is not."""
+        return bool((np.abs(values) <= self._limits[:, None]).all())
+
     def out_of_range(self, values: FloatArray) -> NDArray[np.bool_]:
         """Which samples hold a value that no drive reaches."""
         return np.asarray((np.abs(values) > self._limits[:, None]).any(axis=0))
@@ -40,32 +44,36 @@ class Plausibility:
         The second difference beside a sample is the error of extending a straight line to it
         from that side. A step or a kink misses from one side only; a spoiled sample from both.
         """
-        steps = np.diff(values)
-        bends = np.diff(steps)
-        bends[self._angles] = np.remainder(bends[self._angles] + math.pi, math.tau) - math.pi
-        limit = _TIMES_USUAL_BEND * _upper_quartile(np.abs(bends)) + self._floor(values, steps)
-        from_left, from_right = bends[:, :-2], bends[:, 2:]
-        misses = np.minimum(np.abs(from_left), np.abs(from_right)) > limit[:, None]
-        if misses.any():
-            # A fast real change also misses from both sides, but in opposite directions, and
-            # it stays between the levels before and after it.
-            middle = values[:, REACH:-REACH]
-            between = (middle - values[:, : -2 * REACH]) * (values[:, 2 * REACH :] - middle) >= 0
-            misses &= (from_left * from_right > 0) | ~between
+        steps = values[:, 1:] - values[:, :-1]
+        bends = steps[:, 1:] - steps[:, :-1]
+        for row in self._angles:
+            bends[row] = (bends[row] + math.pi) % math.tau - math.pi
+        sizes = np.abs(bends)
+        errors = np.minimum(sizes[:, :-2], sizes[:, 2:])
+        limit = _TIMES_USUAL_BEND * _upper_quartile(sizes) + self._harmless
+        limit[0] += _upper_quartile(np.abs(steps[:1]))[0] / 2
+        if not (errors > limit[:, None]).any():  # as nearly always; the rest only raises the limit
+            return np.zeros(errors.shape[1], bool)
+        misses = errors > (limit + self._flicker(values, steps))[:, None]
+        # A fast real change also misses from both sides, but in opposite directions, and it stays
+        # between the levels before and after it.
+        middle = values[:, REACH:-REACH]
+        between = (middle - values[:, : -2 * REACH]) * (values[:, 2 * REACH :] - middle) >= 0
+        misses &= (bends[:, :-2] * bends[:, 2:] > 0) | ~between
         return np.asarray(misses.any(axis=0))
 
-    def _floor(self, values: FloatArray, steps: FloatArray) -> FloatArray:
+    def _flicker(self, values: FloatArray, steps: FloatArray) -> FloatArray:
         """What a quiet channel may jump by: a coarse sensor flickers by one count."""
         sizes = np.abs(steps)
         count = np.where(sizes > 0, sizes, np.inf).min(axis=1)
         own_level = np.nan_to_num(_upper_quartile(np.abs(values)))
         level = (self._same_unit * own_level).max(axis=1)
-        level[self._angles] = 0.0
-        floor: FloatArray = self._harmless + np.clip(1.5 * count, 0.02 * level, 0.25 * level)
-        floor[0] = _upper_quartile(sizes[:1])[0] / 2
-        return floor
+        level[[0, *self._angles]] = 0.0
+        return np.asarray(np.clip(1.5 * count, 0.02 * level, 0.25 * level))
 
 
 def _upper_quartile(rows: FloatArray) -> FloatArray:
+    """Reorders `rows`."""
     rank = 3 * (rows.shape[1] - 1) // 4
-    return np.partition(rows, rank, axis=1)[:, rank]
+    rows.partition(rank)
+    return rows[:, rank]

@@ -1,7 +1,7 @@
 """Delimited text lines, one sample each, named by a header or by their position."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ SIMPLEFOC_FIELDS = ("target", "u_q", "u_d", "i_q [mA]", "i_d [mA]", "speed", "sh
 _STARTS_AS_NUMBER = re.compile(rb" *[-+.\d]")
 _WORD = re.compile(rb"[A-Za-z]{3}")
 _DIGIT = re.compile(rb"\d")
+_NUMERALS = b"0123456789+-.eE "
 _MISFITS_UNTIL_NEW_SHAPE = 20
 
 
@@ -47,11 +48,26 @@ class _Shape:
 
     def parse(self, lines: list[bytes]) -> dict[str, FloatArray]:
         """`lines` all match the pattern."""
-        indices = [column.index for column in self.columns.values()]
-        table = np.loadtxt(
+        return self._samples(self._load(lines, [column.index for column in self.columns.values()]))
+
+    def parse_plain(self, lines: list[bytes]) -> dict[str, FloatArray] | None:
+        """None unless `lines` are all numbers alone. This spares them the slow pattern."""
+        allowed = _NUMERALS + (self.separator or "").encode()
+        if not self.pattern.fullmatch(lines[0]) or b"".join(lines).translate(None, allowed):
+            return None
+        try:
+            table = self._load(lines)
+        except ValueError:
+            return None
+        return self._samples(table[column.index] for column in self.columns.values())
+
+    def _load(self, lines: list[bytes], indices: list[int] | None = None) -> FloatArray:
+        return np.loadtxt(
             lines, delimiter=self.separator, usecols=indices, comments=None, ndmin=2, unpack=True
         )
-        converted = zip(self.columns.items(), table, strict=True)
+
+    def _samples(self, rows: Iterable[FloatArray]) -> dict[str, FloatArray]:
+        converted = zip(self.columns.items(), rows, strict=True)
         return {name: column.convert(values) for (name, column), values in converted}
 
 
@@ -79,9 +95,9 @@ class TextDecoder:
 
     def feed(self, data: bytes, now: float) -> list[Block]:
         lines = self._splitter.feed(data)
-        if self._shape and lines and all(map(self._shape.pattern.fullmatch, lines)):
+        if self._shape and self._timeline and lines and (plain := self._shape.parse_plain(lines)):
             self._misfits = 0
-            return self._add(lines, [], now)
+            return self._timeline.add(plain, now)
         blocks: list[Block] = []
         good: list[bytes] = []
         damaged_at: list[int] = []

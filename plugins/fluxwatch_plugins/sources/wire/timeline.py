@@ -27,7 +27,7 @@ class _Sieve:
         self.gap_is_due = gap_is_due
 
     def without(self, table: FloatArray, dropped: NDArray[np.bool_]) -> FloatArray:
-        if not len(dropped) or not (self.gap_is_due or dropped.any()):
+        if not len(dropped) or not (self.gap_is_due or np.count_nonzero(dropped)):
             return table
         table[_GAP, np.append(self.gap_is_due, dropped[:-1])] = 1
         self.gap_is_due = bool(dropped[-1])
@@ -78,15 +78,8 @@ class Timeline:
             self._unreadable.gap_is_due |= self._clock.arrive(count, now)
         table = np.array([time, *(samples[name] for name in self._channels), np.zeros(count)])
 
-        unreadable = np.isnan(table[self._required]).any(axis=0)
-        impossible = self._plausibility.out_of_range(table[:_GAP])
-        self._tally.damaged += int(np.count_nonzero(unreadable | impossible))
-        if impossible.any():
-            self._tally.reason = (
-                "the values are beyond those of any drive; check the scales, "
-                "such as t=FIELD/1000 for a time in milliseconds"
-            )
-        table = self._unreadable.without(table, unreadable | impossible)
+        if self._unreadable.gap_is_due or not self._plausibility.all_in_range(table[:_GAP]):
+            table = self._without_unreadable(table)
         table = self._vetted(table) if self._hold_back else self._without_spikes(table)
         if not table.shape[1]:
             return []
@@ -100,6 +93,17 @@ class Timeline:
         self.mark_gap()
         if self._clock:
             self._clock.interrupt()
+
+    def _without_unreadable(self, table: FloatArray) -> FloatArray:
+        impossible = self._plausibility.out_of_range(table[:_GAP])
+        unreadable = np.isnan(table[self._required]).any(axis=0) | impossible
+        self._tally.damaged += int(np.count_nonzero(unreadable))
+        if impossible.any():
+            self._tally.reason = (
+                "the values are beyond those of any drive; check the scales, "
+                "such as t=FIELD/1000 for a time in milliseconds"
+            )
+        return self._unreadable.without(table, unreadable)
 
     def _without_spikes(self, fresh: FloatArray) -> FloatArray:
         """The latest samples lack the neighbours to judge them by, and pass."""
@@ -118,7 +122,8 @@ class Timeline:
         start, stop = max(self._judged, REACH), table.shape[1] - REACH
         if table.shape[1] < _FEWEST_TO_JUDGE or stop <= start:
             return fresh[:, :0]
-        self._spiky.gap_is_due |= bool(table[_GAP, self._judged : start].any())
+        if self._judged < start:
+            self._spiky.gap_is_due |= bool(table[_GAP, self._judged : start].any())
         self._context = table[:, -_CONTEXT_SAMPLES:].copy()
         self._judged = self._context.shape[1] - REACH
         spikes = self._plausibility.spikes(table[:_GAP])[start - REACH :]
@@ -140,8 +145,14 @@ class Timeline:
     def _rising(self, table: FloatArray) -> FloatArray:
         """Mark where stamps leap or fall back, and keep the first of equal ones."""
         stamps = table[_TIME]
-        steps = np.diff(stamps, prepend=np.nan if self._last_s is None else self._last_s)
+        steps = np.empty(len(stamps))
+        steps[0] = np.nan if self._last_s is None else stamps[0] - self._last_s
+        np.subtract(stamps[1:], stamps[:-1], out=steps[1:])
         self._last_s = stamps[-1]
+        recent = np.concatenate((self._steps_s, steps))
+        if recent.max() <= _GAP_IN_USUAL_STEPS * (shortest := recent.min()) and shortest > 0:
+            self._steps_s = recent[-_CONTEXT_SAMPLES:]
+            return table
         recent = np.concatenate((self._steps_s, steps[steps > 0]))
         self._steps_s = recent[-_CONTEXT_SAMPLES:]
         table[_GAP, steps < 0] = 1
@@ -161,7 +172,7 @@ class Timeline:
             return []
         table[_GAP, 0] += self._gap_is_due
         self._gap_is_due = False
-        edges = [0, *(np.flatnonzero(table[_GAP, 1:]) + 1), table.shape[1]]
+        edges = [0, *(at + 1 for at in table[_GAP, 1:].nonzero()[0].tolist()), table.shape[1]]
         return [
             Block(
                 self._motor,
