@@ -262,3 +262,10 @@ def test_the_file_source_puts_a_gap_between_files_and_reports_damage(tmp_path):
     assert [item for item in items if isinstance(item, LinkReport)] == [
         LinkReport("pump", damaged=1)
     ]
+
+
+@pytest.mark.parametrize("options", [{}, {"rate_hz": 10, "columns": ColumnMap.parse(["t="])}])
+def test_the_caller_may_write_to_the_blocks(tmp_path, options):
+    (tmp_path / "run.csv").write_text(CLEAN)
+    for block in Recording(tmp_path / "run.csv", **options):
+        assert all(values.flags.writeable for values in (block.t, *block.channels.values()))

@@ -58,6 +58,14 @@ def blocks_of(recording: "Recording") -> Iterator["Block"]:
     """Its blocks, the first marked as a gap. A bar appears on a terminal if reading takes long."""
     from dataclasses import replace
 
+    from fluxwatch.memory import settle_memory
+
+    settle_memory()
+    blocks = _with_bar(recording) if sys.stderr.isatty() else recording
+    return (block if index else replace(block, gap=True) for index, block in enumerate(blocks))
+
+
+def _with_bar(recording: "Recording") -> Iterator["Block"]:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
@@ -68,8 +76,8 @@ def blocks_of(recording: "Recording") -> Iterator["Block"]:
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
     task = bar.add_task(escape(printable(recording.path.name)), total=1.0)
     with ExitStack() as shown:
-        for index, block in enumerate(recording):
-            yield block if index else replace(block, gap=True)
+        for block in recording:
+            yield block
             bar.update(task, completed=recording.fraction_read)
-            if time.monotonic() > show_at and sys.stderr.isatty() and not bar.live.is_started:
+            if time.monotonic() > show_at and not bar.live.is_started:
                 shown.enter_context(bar)

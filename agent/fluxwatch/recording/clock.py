@@ -13,6 +13,8 @@ MAX_REPEATS = 200_000
 
 _LATEST_S = 1e11  # a Unix time in seconds is below this, and one in milliseconds above
 _LOOKAHEAD_STAMPS = 256
+_FINEST_ROUNDING = 0.01
+"""As a share of the step. Stamps that are rounded more finely count as exact."""
 _CALENDAR_PERIODS_S = (1.0, 60.0, 3600.0, 43_200.0, 86_400.0)
 _COUNTER_BITS = (16, 24, 31, 32)
 _REMEDY = "correct it, or leave it out with --map t= and give --rate HZ"
@@ -35,6 +37,12 @@ class Clock:
 
     def settle(self, stamps: FloatArray, final: bool) -> tuple[FloatArray, NDArray[np.bool_]]:
         """The times of the leading samples, all if `final`, and every restart in `stamps`."""
+        if _is_steady(stamps):
+            times, count = stamps + self._offset_s, len(stamps)
+            if not final:
+                count -= min(_LOOKAHEAD_STAMPS, count - count // 2)
+                self._next_s = times[count]
+            return times[:count], np.zeros(len(stamps), bool)
         unwrapped, wraps, restarts = self._unwrap(stamps)
         starts = np.flatnonzero(np.diff(unwrapped, prepend=-np.inf) > 0)
         longest_run = np.diff(starts, append=len(stamps)).max()
@@ -73,6 +81,15 @@ class Clock:
         corrections = np.zeros(len(stamps))
         corrections[back] = np.where(wraps[back], mended, 10 * usual) - steps[back]
         return stamps + (self._offset_s + np.cumsum(corrections)), wraps, restarts
+
+
+def _is_steady(stamps: FloatArray) -> bool:
+    """Whether the stamps rise in steps so even that there is nothing to mend."""
+    if len(stamps) < 2:
+        return False
+    steps = stamps[1:] - stamps[:-1]
+    shortest = steps.min()
+    return bool(steps.max() - shortest < _FINEST_ROUNDING * shortest)
 
 
 def strays(stamps: FloatArray) -> NDArray[np.bool_]:
@@ -135,7 +152,7 @@ def _rounding(steps: FloatArray) -> float:
         return 0.0
     short, long = np.quantile(sample, (0.05, 0.95), method="nearest")
     resolution = float(long - short)
-    if resolution < 0.01 * short:
+    if resolution < _FINEST_ROUNDING * short:
         return 0.0
     two_sizes = np.minimum(abs(sample - short), abs(sample - long)) < 0.05 * resolution
     sums = np.convolve(sample, np.ones(span), "valid")

@@ -32,10 +32,10 @@ class Column:
     offset: float = 0.0
 
     def convert(self, values: FloatArray) -> FloatArray:
-        """`values` in the channel's unit."""
+        """`values` in the channel's unit; no copy if they already are."""
         if self.offset:
             return values * self.scale + self.offset
-        return values * self.scale
+        return values if self.scale == 1 else values * self.scale
 
 
 @dataclass(frozen=True, slots=True)

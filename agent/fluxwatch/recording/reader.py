@@ -134,7 +134,7 @@ class Recording:
             count = len(next(iter(rows.values())))
             if not count:
                 continue
-            seen.update(name for name, mask in finite.items() if mask.any())
+            seen.update(name for name, mask in finite.items() if name not in seen and mask.any())
             if not total:
                 for name in self._dispensable(seen):
                     self.notes.append(f"the column for {name} starts without numbers; left out")
@@ -146,7 +146,7 @@ class Recording:
                 rows |= {name: np.where(finite[name], rows[name], np.nan) for name in holed}
                 self.damaged_rows += count - int(np.all([finite[n] for n in required], 0).sum())
             if seen.issuperset(required):
-                yield {GAP_COLUMN: np.zeros(count), **rows}
+                yield rows if GAP_COLUMN in rows else {GAP_COLUMN: np.zeros(count), **rows}
 
         example = f" ({parser.first_unreadable})" if parser.first_unreadable else ""
         if not total:
@@ -177,7 +177,8 @@ class Recording:
         start = 0
         for rows in pieces:
             stop = start + len(rows[GAP_COLUMN])
-            yield {"t": np.arange(start, stop) / self._rate_hz, **rows}
+            own = {name: values.copy() for name, values in rows.items()}  # Arrow's are read-only
+            yield {"t": np.arange(start, stop) / self._rate_hz, **own}
             start = stop
 
     def _by_stamps(self, pieces: Iterator[_Rows]) -> Iterator[_Rows]:
@@ -188,7 +189,9 @@ class Recording:
         for fresh, following in itertools.pairwise(itertools.chain(pieces, [None])):
             assert fresh is not None
             stray = strays(fresh["t"])
-            fresh[GAP_COLUMN][np.append(gap_is_due, stray[:-1])] = 1
+            if gap_is_due or stray.any():
+                follows_stray = np.append(gap_is_due, stray[:-1])
+                fresh[GAP_COLUMN] = np.where(follows_stray, 1, fresh[GAP_COLUMN])
             gap_is_due = bool(stray[-1])
             if stray.any():
                 misplaced = int(np.isfinite(fresh["t"][stray]).sum())

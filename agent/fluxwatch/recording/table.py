@@ -5,17 +5,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
-from fluxwatch.errors import InputError
 from fluxwatch.recording.header import Header
 from fluxwatch.signals import FloatArray
-
-_NUMBER = r"^[-+]?(\d+{mark}?\d*|{mark}\d+)([eE][-+]?\d+)?$"
-_DATE_TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[-+]\d\d:?\d\d)?$"
-# More cells than this with digits, but no number, are a way of writing and not damage.
-_MISWRITTEN_SHARE = 0.1
 
 
 class TableParser:
@@ -57,7 +50,11 @@ class TableParser:
         return csv.read_csv(
             pa.BufferReader(piece),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(piece) + 1),
-            csv.ParseOptions(delimiter=self._header.separator, invalid_row_handler=on_misshapen),
+            csv.ParseOptions(
+                delimiter=self._header.separator,
+                quote_char=b'"' in piece and '"',  # quicker without
+                invalid_row_handler=on_misshapen,
+            ),
             csv.ConvertOptions(
                 include_columns=list(self._keys.values()),
                 column_types=dict.fromkeys(self._keys.values(), kind),
@@ -67,6 +64,8 @@ class TableParser:
         )
 
     def _parse_with_care(self, piece: bytes) -> dict[int, FloatArray]:
+        from fluxwatch.recording import cells
+
         misshapen: dict[int, str] = {}
 
         def skip(row: Any) -> str:
@@ -78,11 +77,8 @@ class TableParser:
             lines = piece.splitlines(keepends=True)
             piece = b"".join(ln.replace(b'"', b"'") if ln.count(b'"') % 2 else ln for ln in lines)
         table = self._read(piece.decode(errors="replace").encode(), pa.string(), skip)
-        cells = {
-            index: pc.utf8_trim(table[key].combine_chunks(), ' \t"\xa0')
-            for index, key in self._keys.items()
-        }
-        self._choose_decimal_mark(pa.chunked_array(cells.values()))
+        texts = {index: cells.trimmed(table[key]) for index, key in self._keys.items()}
+        self._decimal_mark = mark = cells.decimal_mark(texts.values()) or self._decimal_mark
 
         row_count = len(table) + len(misshapen)
         whole = np.delete(np.arange(row_count), list(misshapen))
@@ -91,33 +87,12 @@ class TableParser:
             filled[number] = bool(text.strip(' \t"' + self._header.separator))
             if filled[number] and self.first_unreadable is None:
                 self.first_unreadable = f"the row {text[:60]!r} does not fit the header"
-        columns = {index: np.full(row_count, np.nan) for index in cells}
-        for index, texts in cells.items():
-            filled[whole] |= pc.binary_length(texts).to_numpy() > 0
-            columns[index][whole] = self._numbers(texts, self._header.names[index])
+        columns = {index: np.full(row_count, np.nan) for index in texts}
+        for index, column in texts.items():
+            filled[whole] |= cells.filled(column)
+            columns[index][whole], example = cells.numbers(column, self._header.names[index], mark)
+            self.first_unreadable = self.first_unreadable or example
         return {index: values[filled] for index, values in columns.items()}
-
-    def _choose_decimal_mark(self, texts: Any) -> None:
-        points, commas = (_count(pc.match_substring(texts, mark)) for mark in ".,")
-        if points != commas:
-            self._decimal_mark = "." if points > commas else ","
-
-    def _numbers(self, texts: Any, name: str) -> FloatArray:
-        texts = pc.replace_substring(texts, "\u2212", "-")
-        valid = pc.match_substring_regex(texts, _NUMBER.format(mark=f"[{self._decimal_mark}]"))
-        if not _count(valid) and _count(dated := pc.match_substring_regex(texts, _DATE_TIME)):
-            return _seconds(pc.if_else(dated, texts, None), name)
-        unreadable = texts.filter(pc.and_(pc.invert(valid), pc.not_equal(texts, "")))
-        miswritten = unreadable.filter(pc.match_substring_regex(unreadable, r"\d"))
-        if len(miswritten) > max(2, _MISWRITTEN_SHARE * len(texts)):
-            raise InputError(
-                f"the column {name!r} holds {miswritten[0].as_py()[:40]!r}, which is not a plain "
-                "number; export numbers such as -1234.5, with no thousands separator or unit"
-            )
-        if len(unreadable) and self.first_unreadable is None:
-            self.first_unreadable = f"{name!r} holds {unreadable[0].as_py()[:40]!r}"
-        plain = pc.replace_substring(pc.if_else(valid, texts, None), ",", ".")
-        return np.asarray(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
 def _floats(column: Any) -> FloatArray:
@@ -125,17 +100,3 @@ def _floats(column: Any) -> FloatArray:
     if column.null_count or column.num_chunks != 1:
         return np.asarray(column.to_numpy())
     return np.asarray(np.from_dlpack(column.chunk(0)), np.float64)
-
-
-def _count(mask: Any) -> int:
-    return int(pc.sum(mask).as_py() or 0)
-
-
-def _seconds(texts: Any, name: str) -> FloatArray:
-    """ISO 8601 dates and times as Unix time, taking those without a zone as UTC."""
-    zoned = pc.replace_substring_regex(texts, r"([T ][\d:.]+)$", r"\1Z")
-    try:
-        nanoseconds = zoned.cast(pa.timestamp("ns", "UTC")).cast(pa.int64())
-    except pa.ArrowInvalid as error:
-        raise InputError(f"the column {name!r} holds an impossible date: {error}") from None
-    return np.asarray(nanoseconds.to_numpy(zero_copy_only=False) / 1e9)

@@ -1,6 +1,5 @@
 """The pipeline: the one thread that diagnoses, stores, and decides when to stop."""
 
-import gc
 import logging
 import math
 import time
@@ -8,9 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
-import numpy as np
-
 from fluxwatch.errors import InputError
+from fluxwatch.memory import settle_memory
 from fluxwatch.service import control
 from fluxwatch.service.dispatch import Dispatch
 from fluxwatch.service.failures import describe
@@ -73,7 +71,7 @@ class Daemon:
                 self._obey_queued_commands()
                 self._tick()
                 with control.serve(self._store.directory, self._answer):
-                    _settle_memory()
+                    settle_memory()
                     self._notifier.ready()
                     self._loop()
         finally:
@@ -191,13 +189,6 @@ class Daemon:
         self._dispatch.stop(deadline)
         self._store.waveforms.close(deadline - time.monotonic())
         self._fleet.join(min(deadline, began + _CLOSE_S))
-
-
-def _settle_memory() -> None:
-    # Once glibc has freed a block this large, it keeps twice as much for reuse (see mallopt(3)).
-    # Otherwise each slow window takes fresh pages from the kernel: a tenth of a fleet's time.
-    np.empty(4 << 20, np.uint8)
-    gc.freeze()  # a full collection would walk every imported module while alerts wait
 
 
 def _summary(overview: Overview) -> str:
