@@ -20,7 +20,7 @@ PARTS = (
     *("pipeline", "vsslms", "cnn", "fleet", "latency", "wire"),
     *("recordings", "simulator", "training", "interface"),
 )
-ON_REQUEST = ("ten_hours",)
+ON_REQUEST = ("learning", "ten_hours")
 
 
 def hardware():
