@@ -6,7 +6,7 @@ import pytest
 
 from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
 from fluxwatch_plugins.extractors.gfrf.glances import Glances, Reading
-from fluxwatch_plugins.extractors.gfrf.novelty import NoveltyBaseline, Ripple, RippleWatch
+from fluxwatch_plugins.extractors.gfrf.marks import Tone
 from fluxwatch_trainer.campaign.healthy import healthy_run
 from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
 
@@ -53,7 +53,7 @@ def test_unrest_is_remembered_for_a_second(calm_windows, sure):
 @pytest.mark.parametrize(
     ("speeds", "counts"), [((0.7, 0.7), True), ((0.5, 0.5), False), ((0.5, 0.6), True)]
 )
-def test_a_ripple_must_come_at_a_calm_speed_or_stay_at_another(speeds, counts):
-    watch = RippleWatch(NoveltyBaseline(0.0, None))
-    watch.judge(Ripple(0.0, 0.7))
-    assert bool([watch.judge(Ripple(0.01, speed)) for speed in speeds][-1]) == counts
+def test_a_tone_must_come_at_a_calm_speed_or_stay_at_another(speeds, counts):
+    tone = Tone(0.003)
+    tone.is_real(0.0, 0.7)
+    assert [tone.is_real(0.01, speed) for speed in speeds][-1] == counts

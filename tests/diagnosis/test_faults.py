@@ -120,7 +120,7 @@ def test_what_the_model_was_never_taught_gets_no_motor_faults_name(fault, name):
 
 
 def test_an_offset_on_a_dq_voltage_is_not_lost_flux():
-    offset = Fault("sensor_offset", -0.1, channel="u_q", onset_s=3.0)
+    offset = Fault("sensor_offset", 0.1, channel="u_d", onset_s=3.0)
     assert diagnosis(DEMO, offset, seconds=20).faults == ["sensor_fault"]
 
 

@@ -32,7 +32,6 @@ FLUX_TERMS = frozenset(
 DYNAMIC = ("ld_transient", "lq_transient", "speed_lag_q", "speed_lag_d")
 NAMES = (*CORE, *SHAPE, *DYNAMIC)
 RESISTANCE, FLUX, ANGLE, LQ, LD, DEAD_TIME = range(6)
-OFFSETS = slice(NAMES.index("offset_d"), NAMES.index("offset_q") + 1)
 
 MIN_SPEED = 0.05
 _SMALL_CURRENT = 0.04

@@ -30,8 +30,10 @@ MAX_RESISTANCE_ERROR = 0.06
 _MAX_FLUX_ERROR = 0.02
 _MAX_FRICTION_ERROR = 0.35
 _SURE_DEVIATIONS = 3.5
-_REACH = 2.0
+_REACH = 2.5
 """In deviations: how far from its estimate a value may well lie."""
+_TRUSTED_COLD = 0.85
+"""A vague resistance ratio below this says more about the fit than about the winding."""
 _NOTHING_FOUND = Findings()
 _TOO_STEADY = "load and speed vary too little to tell resistance from flux"
 
@@ -61,7 +63,8 @@ class Report:
         hot_flux = heat.hot_flux(resistance)
         # The loss beyond heat is as uncertain as the heat, but only a winding that may be warmer
         # than the baseline's explains anything.
-        warm_share = min(max(1 + (resistance - 1) / (_REACH * resistance_error), 0.0), 1.0)
+        coldness = 1 - max(resistance, _TRUSTED_COLD)
+        warm_share = min(max(1 - coldness / (_REACH * resistance_error), 0.0), 1.0)
         gradient = np.array([warm_share * FLUX_PER_RESISTANCE, 1.0])
         loss_error = math.sqrt(gradient @ covariance @ gradient)
         if resistance - _REACH * resistance_error < 1:

@@ -40,6 +40,8 @@ class StatorPattern:
     """The direct voltage, against what the direct current drops in the winding."""
     direct_residual: float
     """The direct current that the direct voltage does not account for."""
+    speed: float
+    """Unsigned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,7 @@ def stator_pattern(phasors: Records, motor: ElectricalBaseline) -> StatorPattern
         direct_current=abs(direct_current),
         direct_voltage_share=abs(direct_voltage) / (resistance * abs(direct_current) + 1e-9),
         direct_residual=abs(direct_current - direct_voltage / resistance),
+        speed=float(np.abs(phasors["speed"] / scale.speed_rad_s).mean()),
     )
 
 
@@ -118,34 +121,6 @@ def shaft_ripple(
     size = math.sqrt(max(power[:2].sum() - 2 * power[2:].sum(), 0)) / taper.sum()
     mean_speed = float(np.abs(speed[start:stop]).mean()) / top_speed
     return Ripple(float(size) / mean_speed, mean_speed)
-
-
-class RippleWatch:
-    """Sampling can fold a harmonic onto the shaft's frequency, but only at one speed.
-
-    So a ripple counts if it comes while the speed holds, or is still there at another speed.
-    """
-
-    def __init__(self, baseline: NoveltyBaseline) -> None:
-        self._limit = 0.003 + 3 * (baseline.shaft_ripple or 0.0)
-        self._calm_speed = 1.0
-        self._first_speed: float | None = None
-
-    def judge(self, ripple: Ripple) -> Evidence | None:
-        if ripple.size < self._limit / 2:
-            self._calm_speed, self._first_speed = ripple.speed, None
-        if ripple.size < self._limit:
-            return None
-        self._first_speed = self._first_speed or ripple.speed
-        came = abs(ripple.speed - self._calm_speed) < 0.002
-        if not came and abs(ripple.speed - self._first_speed) < 0.03:
-            return None
-        return anomaly(
-            f"the back-EMF varies by {ripple.size:.1%} once per turn",
-            "eccentricity",
-            "a damaged magnet",
-            "a bent shaft",
-        )
 
 
 def unattributed_shift(

@@ -41,7 +41,7 @@ def pool(readings: Records, persistence: float | None) -> Imbalance | None:
     weights = 1 / (noises + lasting + readings["transient"] + readings["tone"] ** 2)
     weights /= weights.sum()
     noise, mean_speed = float(weights**2 @ noises) * _OVERLAP_EXCESS, float(weights @ speed)
-    varied = weights @ (speed - mean_speed) ** 2 > _VARIED_SPEED**2
+    varied = persistence is None and weights @ (speed - mean_speed) ** 2 > _VARIED_SPEED**2
     folded = float(weights @ readings["folded"]) * (_FOLDED_SHARE if varied else 1)
     bias = math.hypot(weights @ readings["bias"], folded)
     if persistence is not None:

@@ -51,6 +51,8 @@ class Estimate:
     covariance: FloatArray
     misfit: float
     """The typical scatter of the window's slices, relative to the baseline's."""
+    discord: float
+    """What it costs the newest slice to share its coefficients with the others, in variances."""
     slices: int
 
 
@@ -122,9 +124,15 @@ class RollingFit:
             covariance[0, 0] += (
                 (self._changes(fit.gram - events)[:, 0] - fit.change[0]) ** 2
             ).max()
-        self._latest = fit.change
+        before, self._latest = self._latest, fit.change
         self._scatters = [*self._scatters[-2:], self._window[-1].scatter]
-        return Estimate(fit.change, covariance, sorted(self._scatters)[1], len(self._window))
+        newest = self._window[-1]
+        discord = (
+            max(float(_costs(newest.gram, before)) - newest.best_cost, 0.0) * newest.scatter**2
+        )
+        return Estimate(
+            fit.change, covariance, sorted(self._scatters)[1], discord, len(self._window)
+        )
 
     def _reduce(
         self, time: float, columns: FloatArray, target: FloatArray, pull: FloatArray

@@ -12,13 +12,14 @@ from fluxwatch_plugins.extractors.gfrf.frontend import PHASORS, FrontEnd, Record
 from fluxwatch_plugins.extractors.gfrf.glances import Glances, Reading
 from fluxwatch_plugins.extractors.gfrf.imbalance import READING
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
+from fluxwatch_plugins.extractors.gfrf.marks import Hold
 from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance, pool
 
 _FAULTS = frozenset({INTER_TURN_SHORT})
 _POOL_S = 3.0
 _CLEAR_SIZE = 0.015
 """Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
-_GLITCH_WINDOWS, _HOLD_S = 2, 1.0
+_HELD_WINDOWS = 12
 MAX_ERROR = 0.03
 TOO_NOISY = "the signals are too noisy at this speed"
 OFF_SPEED = "the speed is too low, or too high for the sample rate, or outside the learned range"
@@ -58,8 +59,7 @@ class ShortLane:
         self._phasors: list[Records] = []
         self._pooled = np.empty(0, READING)
         self._glances = Glances(coherent=baseline.persistence is None)
-        self._cause, self._cause_windows = "", 0
-        self._cause_time = self._cause_until = -math.inf
+        self._causes: Hold[str] = Hold(_HELD_WINDOWS)
         self.disturbed: str | None = None
         """Set by the slow lane while something else upsets the signals."""
 
@@ -87,11 +87,12 @@ class ShortLane:
         for index, (row, glance) in enumerate(zip(rows, glances, strict=True)):
             size, error, clear, found = abs(glance.short), glance.error, glance.sure, {}
             blind = self.disturbed or (None if row.usable else OFF_SPEED)
+            cause = None
             if not blind and size > 2.5 * error:
-                blind = self._other_cause(phasors[index], front, size, clear=clear)
-                blind = self._held_cause(row.t, hop_s, blind)
+                cause = self._other_cause(phasors[index], front, size, clear=clear)
             elif not blind and error > MAX_ERROR:
                 blind = TOO_NOISY
+            blind = self._causes.follow(cause) or blind
             if clear:
                 phase = phase_name(cmath.phase(glance.short), math.copysign(1, row.speed), front)
                 found[INTER_TURN_SHORT] = evidence(size, current_a, phase)
@@ -109,18 +110,6 @@ class ShortLane:
             )
             windows.append(window)
         return windows
-
-    def _held_cause(self, time: float, hop_s: float, cause: str | None) -> str | None:
-        """A cause that lasted longer than a glitch is held, since it may show only under load."""
-        if not cause:
-            return self._cause if time < self._cause_until else None
-        self._cause_windows = (
-            self._cause_windows + 1 if time - self._cause_time < 1.5 * hop_s else 1
-        )
-        self._cause, self._cause_time = cause, time
-        if self._cause_windows > _GLITCH_WINDOWS:
-            self._cause_until = time + _HOLD_S
-        return cause
 
     def _other_cause(
         self, phasor: Records, front: FrontEnd, size: float, *, clear: bool

@@ -13,7 +13,6 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
     ANGLE,
     FLUX,
     LQ,
-    OFFSETS,
     RESISTANCE,
     Equations,
 )
@@ -27,7 +26,6 @@ _BASELINE_DOUBT = 2.0
 """The baseline's covariance is doubled, for the errors that its own fit could not see."""
 _ERROR_FLOORS = np.array([0.01, 0.002])
 _MIN_ROWS = 4
-_OFFSET_DEVIATIONS = 12.0
 _TERMS = slice(2, 2 + len(electrical.NAMES))
 """The voltage fit has the two watched changes, then the baseline's terms, then a short's."""
 _SHORT_TERMS, _SHORT_DOUBT = 2, 0.4
@@ -42,8 +40,8 @@ class ElectricalChange:
     """How far the d axis has turned; zero unless that is beyond doubt."""
     inductance_change: float
     """As a fraction; zero unless that is beyond doubt."""
-    offset: float
-    """A constant voltage on one axis, per unit; zero unless that is beyond doubt."""
+    discord: float
+    """How far, per unit, the voltages of different slices are from fitting one motor."""
     misfit: float
     """The scatter about the fit, as a multiple of the baseline's."""
     coefficients: FloatArray
@@ -62,7 +60,6 @@ class Tracker:
         drift = electrical.drift(motor)
         # Faults get coefficients of their own, since the baseline's errors share their columns.
         prior = _with_watched(drift[:2], _BASELINE_DOUBT * covariance, drift)
-        self._offset_variances = prior.diagonal()[_TERMS][OFFSETS].tolist()
         self._voltages = RollingFit(
             block_diagonal(prior, np.full(_SHORT_TERMS, _SHORT_DOUBT)),
             Tuning(
@@ -134,10 +131,10 @@ class Tracker:
 
         slip = math.atan2(sure(ANGLE), now[FLUX]) if sure(ANGLE) else 0.0
         inductance = sure(LQ) / self._coefficients[LQ]
-        moved, left = estimate.change[_TERMS][OFFSETS].tolist(), (errors[OFFSETS] ** 2).tolist()
-        offset = max(map(_unrestrained, moved, left, self._offset_variances))
+        # As if every row of the slice were off by as much.
+        discord = motor.noise.q * math.sqrt(estimate.discord * motor.excess / len(held))
         return ElectricalChange(
-            1 + change, covariance, slip, inductance, offset, estimate.misfit, now, estimate.slices
+            1 + change, covariance, slip, inductance, discord, estimate.misfit, now, estimate.slices
         )
 
     def friction(
@@ -169,14 +166,6 @@ class Tracker:
     def restore(self, saved: Json) -> None:
         self._voltages.restore(saved.get("voltages", {}))
         self._torques.restore(saved.get("torques", {}))
-
-
-def _unrestrained(change: float, variance: float, prior_variance: float) -> float:
-    """The size that a change would have without its prior, if that is beyond doubt."""
-    learned = 1 - variance / prior_variance
-    return (
-        abs(change) / learned if change**2 > _OFFSET_DEVIATIONS**2 * variance * learned > 0 else 0.0
-    )
 
 
 def _with_watched(watched: FloatArray, covariance: FloatArray, drift: FloatArray) -> FloatArray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fluxwatch.api import (
     ANOMALY,
+    DEMAGNETIZATION,
     INTER_TURN_SHORT,
     MOTOR_FAULTS,
     OVERHEATING,
@@ -49,6 +50,8 @@ from fluxwatch_plugins.extractors.gfrf.thermal import (
 )
 from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
 
+_FITTED_FAULTS = (OVERHEATING, POOR_LUBRICATION, DEMAGNETIZATION)
+_UNSETTLED = "the voltages are changing from one second to the next"
 _MIN_ROWS = 5
 _CHILLY = 0.25
 _NAMING_S, _STEADY_HASTE = 12.0, 2.5
@@ -104,9 +107,10 @@ class GfrfWatcher(Watcher):
         newest, pooled, phasors = (
             self._shorts.take() if self._shorts else (None, None, np.empty(0, PHASORS))
         )
+        short = next((each for each in (newest, pooled) if each and each.likely), None)
         history = timing.bins_per_row
         bins = np.concatenate(
-            (self._earlier_bins, self._without_short(piece.bins, newest)), dtype=BIN
+            (self._earlier_bins, self._without_short(piece.bins, short)), dtype=BIN
         )
         self._earlier_bins = bins[-history:]
         rows = Rows(bins, timing)
@@ -127,21 +131,26 @@ class GfrfWatcher(Watcher):
         )
         report, change = Report(), None
         if used.sum() >= _MIN_ROWS:
-            short = max(each.size if each and each.likely else 0.0 for each in (newest, pooled))
-            change = self._tracker.voltages(time, timing.slice_s, found, used, short)
-        upset = self._screening.examine(piece, front, bins, found, phasors, change, pooled)
+            change = self._tracker.voltages(
+                time, timing.slice_s, found, used, short.size if short else 0.0
+            )
+        upset = self._screening.examine(piece, front.layout, bins, found, phasors, change, pooled)
         if upset:
-            name, evidence = upset
-            report.checks[name], report.evidence[name] = 1.0, evidence
-            report.not_assessed = dict.fromkeys(MOTOR_FAULTS, evidence.summary)
+            report.checks[upset.fault], report.evidence[upset.fault] = 1.0, upset.evidence
+            report.not_assessed = dict.fromkeys(MOTOR_FAULTS, upset.evidence.summary)
+        elif change and self._screening.unsettled:
+            report.not_assessed = dict.fromkeys(_FITTED_FAULTS, _UNSETTLED)
+            self._assess_short(report, pooled, front)
         elif change:
-            self._assess_heat_and_flux(report, change, temperature_c, hop_s, found.current[used])
+            self._assess_heat_and_flux(
+                report, change, pooled, temperature_c, hop_s, found.current[used]
+            )
             self._assess_friction(report, time, found, rows, used, change, pooled)
             self._assess_short(report, pooled, front)
         else:
             report.not_assessed = dict.fromkeys(MOTOR_FAULTS, _why_idle(rows, found, fresh))
         if self._shorts:
-            self._shorts.disturbed = upset[1].summary if upset else None
+            self._shorts.disturbed = upset.evidence.summary if upset else None
         if temperature_c is not None and temperature_c > self._max_temperature_c:
             self._report_hot_winding(report, temperature_c)
 
@@ -161,7 +170,7 @@ class GfrfWatcher(Watcher):
 
     def _without_short(self, bins: Records, short: Imbalance | None) -> Records:
         """Take a short's own current out, so that it does not also read as friction or heat."""
-        if not short or short.size < 4 * short.error:
+        if not short:
             return bins
         scale, bins = self._learned.electrical.alignment.scale, bins.copy()
         lag = np.exp(-1j * _SHORT_LAG_RAD * bins["speed"] / scale.speed_rad_s)
@@ -174,12 +183,18 @@ class GfrfWatcher(Watcher):
         self,
         report: Report,
         change: ElectricalChange,
+        short: Imbalance | None,
         temperature_c: float | None,
         hop_s: float,
         current: np.ndarray,
     ) -> None:
         motor, heat = self._learned.electrical, self._heat
         ratios, covariance = change.ratios, change.covariance
+        if short and short.likely:
+            # The fit allows for a short's current, but only as far as its effect is linear.
+            flux_doubt = short.size**2 * motor.lq / 2
+            resistance_doubt = flux_doubt * motor.lq / motor.belief.values["resistance"]
+            covariance = covariance + np.diag([resistance_doubt, flux_doubt]) ** 2
         if temperature_c is not None and covariance[0, 0] > (MAX_RESISTANCE_ERROR / 2) ** 2:
             ratios, covariance = self._with_temperature(ratios, covariance, temperature_c)
         error = math.sqrt(covariance[0, 0])
@@ -236,8 +251,8 @@ class GfrfWatcher(Watcher):
             )
             return
         added, error = fitted
-        if short and short.likely:
-            error = math.hypot(error, 0.06 * short.size)
+        if short and short.size > 2 * short.error:
+            error = math.hypot(error, 0.06 * short.size, short.error / 2)
         belief, reference = (
             self._learned.mechanical.belief,
             self._learned.mechanical.reference_friction,
