@@ -111,7 +111,7 @@ class LoadFilter:
             )
             # A fault or a new payload must not be mistaken for a step and thrown away.
             leeway = (
-                4 * spread + 0.4 * abs(inertia * da) + 0.1 * abs(dw) + 0.4 * abs(square_law * dk)
+                3 * spread + 0.4 * abs(inertia * da) + 0.1 * abs(dw) + 0.4 * abs(square_law * dk)
             )
             stepped = abs(dt - friction * dw - inertia * da - square_law * dk - lag * dr) > leeway
             if stepped or not unbroken or w * w0 <= 0:

@@ -101,8 +101,8 @@ class RollingFit:
             self._remember(self._window.pop(0))
         grams = np.array([entry.gram for entry in self._window])
         fit = self._solve(grams.sum(axis=0))
-        # In long slices the rows are long too. A step of the load then passes for part of the move
-        # that it falls in, which may reach into the next slice, and a few slices prove no change.
+        # In long slices the rows are long too, and many a step of the load passes for part of the
+        # move that it falls in. A few such slices prove no change.
         coarse = self._tuning.needs_two and slice_s > _LONG_SLICE_S
         if not coarse and (start := self._change_point(grams, fit)):
             self._window, grams, self._memory = self._window[start:], grams[start:], None
@@ -118,7 +118,8 @@ class RollingFit:
                 fit = self._solve(fit.gram + remembered)
                 covariance = fit.covariance_with_bias()
         if self._tuning.needs_two:
-            events = grams[1:] + grams[:-1] if coarse and len(grams) > 1 else grams
+            # One move may reach over two slices.
+            events = grams[1:] + grams[:-1] if len(grams) > 1 else grams
             if remembered is not None:
                 events = np.concatenate((events, remembered[None]))
             covariance[0, 0] += (
