@@ -166,9 +166,9 @@ def test_an_adapter_that_is_swapped_under_a_running_agent_is_not_judged(tmp_path
     watch = Watch("motor", plan_for(tmp_path / "a"), baselines, warm=True)
     simulation = Simulation(Scenario())
     plug(a="X")
-    watch.feed(simulation.advance(65), 65)
+    watch.extract(simulation.advance(65), 65)
     assert watch.baseline_data and not watch.failure
     watch.doubt_drive()
     plug(a="Y")
-    watch.feed(simulation.advance(1), 66)
+    watch.extract(simulation.advance(1), 66)
     assert "has no name" in watch.failure

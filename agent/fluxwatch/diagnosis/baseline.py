@@ -62,9 +62,6 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
     def not_assessable(self) -> dict[str, str]:
         return {f: why for lane in self.lanes.values() for f, why in lane.not_assessable.items()}
 
-    def comparable(self, block: Block) -> Block:
-        return comparable(block, self.channels)
-
     def encode(self) -> bytes:
         return encode_json(self)
 

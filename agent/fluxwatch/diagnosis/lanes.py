@@ -1,7 +1,8 @@
 """Pairs extractors with classifiers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -56,6 +57,27 @@ class Lane:
             {} if window.features is None else dict(zip(labels, next(rows), strict=True))
             for window in windows
         ]
+
+
+@dataclass(slots=True)
+class Batch:
+    """One motor's new windows of one lane, on their way through its classifier."""
+
+    lane: Lane
+    windows: Sequence[Window]
+    scores: list[dict[str, float]] | None = None
+
+
+def score_together(batches: Iterable[Batch]) -> None:
+    """Score the batches that have no scores yet, with one call of each classifier."""
+    by_lane: dict[str, list[Batch]] = {}
+    for batch in batches:
+        if batch.scores is None:
+            by_lane.setdefault(batch.lane.name, []).append(batch)
+    for alike in by_lane.values():
+        scores = iter(alike[0].lane.score([window for each in alike for window in each.windows]))
+        for batch in alike:
+            batch.scores = list(islice(scores, len(batch.windows)))
 
 
 def build_lanes(registry: Registry, lanes: Sequence[LaneSettings], context: Context) -> list[Lane]:

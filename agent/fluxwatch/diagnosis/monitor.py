@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from fluxwatch.diagnosis.alarms import Alarm, Alarms
-from fluxwatch.diagnosis.baseline import Baseline, decode_stored, encode_json
+from fluxwatch.diagnosis.baseline import Baseline, comparable, decode_stored, encode_json
 from fluxwatch.diagnosis.gathering import Gathering
-from fluxwatch.diagnosis.lanes import Lane
+from fluxwatch.diagnosis.lanes import Batch, Lane, score_together
 from fluxwatch.diagnosis.learning import Learning
 from fluxwatch.diagnosis.opinions import Opinions
 from fluxwatch.diagnosis.results import AlarmChange, Assessment, State, Verdict
@@ -47,7 +47,9 @@ class Monitor:
         self.summary = Summary()
         self._estimates: dict[str, float | None] = {}
         self._age_s = 0.0
-        self._fed = False
+        self._fed = self._worked = False
+        self.batches: list[Batch] = []
+        """Extracted, and not yet judged."""
         self._learning: Learning | None = None
         self._learning_problem: str | None = None
         self._second_ends_s: float | None = None
@@ -75,19 +77,29 @@ class Monitor:
 
         The newest 0.1 s may wait for more, but never if that could delay raising an alarm.
         """
-        changes = []
+        self.extract(block)
+        return self.judge()
+
+    def extract(self, block: Block) -> None:
+        """The first half of `feed`, after which many motors' `batches` can be scored together."""
         if (names := tuple(block.channels)) != self._names:
-            usable = self.baseline.comparable(block) if self.baseline else block
+            usable = comparable(block, self.baseline.channels) if self.baseline else block
             layout = Layout.of(usable.channels)
-            changes = self._work(self._gathering.take())
+            self._work(self._gathering.take())
             self._layout, self._usable, self._names = layout, tuple(usable.channels), names
         if self._usable != names:
             channels = {name: block.channels[name] for name in self._usable}
             block = Block(block.motor, block.t, channels, block.gap)
         if ready := self._gathering.add(block):
-            changes += self._work(ready)
-            if self._stretches.now is not None and not self._suspects_a_fault():
-                self._gathering.relax(self._stretches.now)
+            self._work(ready)
+            self._worked = True
+
+    def judge(self) -> list[AlarmChange]:
+        """The second half of `feed`."""
+        changes = self._judge() if self.batches else []
+        if self._worked and self._stretches.now is not None and not self._suspects_a_fault():
+            self._gathering.relax(self._stretches.now)
+        self._worked = False
         return changes
 
     def _suspects_a_fault(self) -> bool:
@@ -97,8 +109,7 @@ class Monitor:
                     return True
         return False
 
-    def _work(self, blocks: Sequence[Block]) -> list[AlarmChange]:
-        changes = []
+    def _work(self, blocks: Sequence[Block]) -> None:
         for stretch in (s for block in blocks for s in self._stretches.cut(block, self._layout)):
             if not self._fed:
                 self._fed, self._alarms.age_offset_s = True, self._age_s - float(stretch.t[0])
@@ -106,15 +117,17 @@ class Monitor:
             if self._learning:
                 stretch = self._learn(self._learning, stretch)
             if len(stretch):
-                changes += self._judge([watcher.feed(stretch) for watcher in self._watchers])
-        return changes
+                self._collect([watcher.feed(stretch) for watcher in self._watchers])
+
+    def _collect(self, windows_by_lane: Sequence[Sequence[Window]]) -> None:
+        pairs = zip(self._lanes, windows_by_lane, strict=False)
+        self.batches += [Batch(lane, windows) for lane, windows in pairs if windows]
 
     def finish(self) -> list[AlarmChange]:
         """Judge what is left at the end of a recording."""
-        changes = self._work(self._gathering.take())
-        if self._watchers:
-            changes += self._judge([watcher.flush() for watcher in self._watchers])
-        return changes
+        self._work(self._gathering.take())
+        self._collect([watcher.flush() for watcher in self._watchers])
+        return self._judge()
 
     def _learn(self, learning: Learning, stretch: Block) -> Block:
         """Learn from the stretch, and return what is left of it once the baseline stands."""
@@ -138,11 +151,13 @@ class Monitor:
             stretch = stretch.part(stop)
         return stretch
 
-    def _judge(self, windows_by_lane: Sequence[Sequence[Window]]) -> list[AlarmChange]:
+    def _judge(self) -> list[AlarmChange]:
+        batches, self.batches = self.batches, []
+        score_together(batches)
         scored = [
-            (lane, lane.with_blind_spots(window), scores)
-            for lane, windows in zip(self._lanes, windows_by_lane, strict=True)
-            for window, scores in zip(windows, lane.score(windows), strict=True)
+            (batch.lane, batch.lane.with_blind_spots(window), scores)
+            for batch in batches
+            for window, scores in zip(batch.windows, batch.scores or (), strict=True)
         ]
         scored.sort(key=lambda entry: entry[1].time)
         changes = []

@@ -15,6 +15,7 @@ from fluxwatch.service.inbox import Channel, Inbox
 from fluxwatch.service.motor import Motor
 from fluxwatch.service.plan import Plan
 from fluxwatch.service.stagger import Stagger
+from fluxwatch.service.together import Together
 from fluxwatch.service.turns import Turns
 from fluxwatch.store.database import ROUTINE_DELAY_S
 from fluxwatch.store.records import Command
@@ -73,6 +74,7 @@ class Fleet:
     def advance(self) -> bool:
         """Give each motor with data a turn. True if there is a backlog to go on with."""
         deadline, behind = time.monotonic() + _LONGEST_ROUND_S, False
+        together = Together()
         self._round = self._round or deque(self.inbox.ready())
         while self._round and time.monotonic() < deadline:
             channel = self._round.popleft()
@@ -85,11 +87,12 @@ class Fleet:
                 block = self._stagger.trim(channel, block)
             if len(block) and not self._has_had_enough(motor):
                 block = motor.reception.admit(block, self._duration_s)
-                motor.feed(block)
+                together.add(motor, motor.extract(block))
                 if motor.reception.feeder.live and motor.watch.needs_a_turn():
                     wait_s = self._turns.wait_s(channel.taken_arrival, channel.meter.period_s)
                     motor.watch.take_turn(motor.reception.signal_s, wait_s)
             behind |= self.inbox.holds_a_turn(channel) or not motor.reception.feeder.live
+        together.judge()
         return behind or bool(self._round)
 
     def tend(self, agent_problems: Sequence[str]) -> None:

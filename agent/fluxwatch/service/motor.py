@@ -9,6 +9,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from fluxwatch.diagnosis.lanes import Batch
 from fluxwatch.diagnosis.monitor import Monitor
 from fluxwatch.diagnosis.results import AlarmChange, Verdict
 from fluxwatch.lane import Evidence
@@ -68,10 +69,16 @@ class Motor:
             log.info("%s: watching against the baseline %s", name, self.watch.origin)
         self.refresh()
 
-    def feed(self, block: Block) -> None:
+    def extract(self, block: Block) -> Sequence[Batch]:
+        """Take the next samples. `judge` must follow before anything else is asked of the motor."""
         learning = self.watch.baseline_data is None
-        changes = self.watch.feed(block, self.reception.signal_s)
-        if changes or (learning and self.watch.baseline_data):
+        batches = self.watch.extract(block, self.reception.signal_s)
+        if learning and self.watch.baseline_data:
+            self.commit()
+        return batches
+
+    def judge(self) -> None:
+        if changes := self.watch.judge(self.reception.signal_s):
             self.commit(changes)
         if self._captures.due(self.reception.signal_s):
             self.finish_captures()

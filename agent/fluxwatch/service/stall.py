@@ -64,21 +64,22 @@ class StallCheck:
 def _place(innermost: FrameType) -> str:
     frames = [frame for frame, _ in walk_stack(innermost)][::-1]
     line = f"{_module(innermost)}:{innermost.f_lineno}"
-    watch = next((owner for owner in map(_owner, frames) if isinstance(owner, Watch)), None)
-    if watch is None:
+    owners = list(map(_owner, frames))
+    watch = next((owner for owner in owners if isinstance(owner, Watch)), None)
+    scoring = next((owner for owner in owners if isinstance(owner, Lane)), None)
+    if not (watch or scoring):
         return f"the agent hangs in {line}"
-    inside = frames[list(map(_owner, frames)).index(watch) :]
+    motor = watch.motor if watch else "several motors"
+    inside = frames[owners.index(watch or scoring) :]
     call = next((frame for frame in inside if not _module(frame).startswith("fluxwatch.")), None)
     if call is None:
-        return f"{watch.motor}: its diagnosis hangs in {line}"
-    lanes = " or ".join(_lanes_of(call, inside, watch.plan.lanes))
-    return f"{watch.motor}: the lane {lanes} hangs in {call.f_code.co_qualname} ({line})"
+        return f"{motor}: the diagnosis hangs in {line}"
+    lanes = [scoring.name] if scoring else _lanes_of(call, watch.plan.lanes if watch else [])
+    return f"{motor}: the lane {' or '.join(lanes)} hangs in {call.f_code.co_qualname} ({line})"
 
 
-def _lanes_of(call: FrameType, frames: list[FrameType], lanes: list[Lane]) -> list[str]:
+def _lanes_of(call: FrameType, lanes: list[Lane]) -> list[str]:
     """A learner or watcher does not know its lane, but it lives near its extractor."""
-    if scoring := [owner.name for owner in map(_owner, frames) if isinstance(owner, Lane)]:
-        return scoring[:1]
     module = type(owner).__module__ if (owner := _owner(call)) is not None else _module(call)
     own = _packages(module)
     nearness = {lane.name: len(own & _packages(type(lane.extractor).__module__)) for lane in lanes}

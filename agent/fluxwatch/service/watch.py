@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from fluxwatch.diagnosis.baseline import Baseline
+from fluxwatch.diagnosis.lanes import Batch
 from fluxwatch.diagnosis.monitor import Monitor
 from fluxwatch.diagnosis.results import AlarmChange, Verdict
 from fluxwatch.errors import InputError
@@ -82,12 +83,18 @@ class Watch:
             self.save()
         return changes if self._monitor else None
 
-    def feed(self, block: Block, signal_s: float) -> list[AlarmChange]:
-        """`signal_s` is the motor's total so far, by which a failure comes to count as over."""
+    def extract(self, block: Block, signal_s: float) -> Sequence[Batch]:
+        """`signal_s` is the motor's total so far. Follow this with `judge`."""
         self.waiting = signal_s < (self._turn_at_s or 0.0)
+        if not self.waiting:
+            self.call(lambda monitor: self._extract(monitor, block), object)
+        return self._monitor.batches if self._monitor else ()
+
+    def judge(self, signal_s: float) -> list[AlarmChange]:
+        """By the growth of `signal_s`, a failure comes to count as over."""
         if self.waiting:
             return []
-        changes = self.change(lambda monitor: self._feed(monitor, block))
+        changes = self.change(Monitor.judge) if self._monitor else None
         if changes is None or self._sound_since_s is None:
             self._sound_since_s = signal_s
         elif signal_s - self._sound_since_s > _RECOVERED_AFTER_S:
@@ -110,11 +117,11 @@ class Watch:
         """Nothing has come for a while, so another drive may be plugged in when something does."""
         self._drive_in_doubt = self.motor == UNNAMED
 
-    def _feed(self, monitor: Monitor, block: Block) -> list[AlarmChange]:
+    def _extract(self, monitor: Monitor, block: Block) -> None:
         if self._drive_in_doubt:
             claim_baseline(self.plan, self._baselines, exists=bool(self.baseline_data))
             self._drive_in_doubt = False
-        return monitor.feed(block)
+        monitor.extract(block)
 
     def build(self, plan: Plan) -> Monitor:
         settings = plan.config.motor(self.motor)

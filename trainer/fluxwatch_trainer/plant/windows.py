@@ -22,7 +22,7 @@ from fluxwatch.api import (
     MotorFacts,
     Window,
 )
-from fluxwatch.diagnosis.baseline import Baseline
+from fluxwatch.diagnosis.baseline import Baseline, comparable
 from fluxwatch.diagnosis.lanes import Lane
 from fluxwatch.diagnosis.recordings import learn_baseline
 from fluxwatch.diagnosis.stretches import Stretches
@@ -154,7 +154,7 @@ def watch(blocks: Iterable[Block], baseline: Baseline, lane: Lane) -> Iterator[W
     if lane.name not in baseline.lanes:
         raise InputError(f"the baseline was not learned for the {lane.name} extractor; learn again")
     watcher, stretches = lane.extractor.watcher(baseline.lanes[lane.name]), Stretches()
-    for block in map(baseline.comparable, blocks):
+    for block in (comparable(each, baseline.channels) for each in blocks):
         for stretch in stretches.cut(block, Layout.of(block.channels)):
             yield from watcher.feed(stretch)
     yield from watcher.flush()
