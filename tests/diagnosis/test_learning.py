@@ -102,3 +102,15 @@ def test_a_wiring_mistake_makes_the_baseline_suspect(seconds):
     flipped = (edited(block, i_b=-block.channels["i_b"]) for block in blocks)
     warnings = learn_baseline(lanes(), WARM, flipped).signal_warnings
     assert any("sign of i_b" in warning for warning in warnings)
+
+
+def test_a_signal_that_joins_during_learning_is_passed_over():
+    simulation = Simulation(ABC)
+    monitor = Monitor(lanes(), MotorSettings(learn_seconds=10), None)
+    first = simulation.advance(2.5)
+    without_angle = {name: values for name, values in first.channels.items() if name != "theta"}
+    monitor.feed(replace(first, channels=without_angle))
+    for _ in range(3):
+        assert monitor.feed(simulation.advance(5)) == []
+    assert "theta" not in monitor.baseline.channels
+    assert monitor.verdict().state == "healthy"

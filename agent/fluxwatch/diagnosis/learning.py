@@ -56,7 +56,8 @@ class Learning:
             )
             for lane in lanes
         }
-        self._channels: list[str] = extend.channels if extend else []
+        self.channels: list[str] = extend.channels if extend else []
+        """Fixed by the first stretch."""
         self._first_look = _FirstLook()
         self.fed_s = 0.0
 
@@ -65,8 +66,8 @@ class Learning:
         return min(learner.running_s for learner in self._learners.values())
 
     def feed(self, stretch: Block) -> None:
-        self._channels = self._channels or list(Layout.of(stretch.channels).required)
-        stretch = comparable(stretch, self._channels)
+        self.channels = self.channels or list(Layout.of(stretch.channels).required)
+        stretch = comparable(stretch, self.channels)
         self.fed_s += float(stretch.t[-1] - stretch.t[0])
         for learner in self._learners.values():
             learner.feed(stretch)
@@ -74,11 +75,11 @@ class Learning:
             self._first_look.add(stretch)
 
     def finish(self) -> Baseline:
-        if not self._channels:
+        if not self.channels:
             raise InputError("there are no usable samples to learn from; record the running motor")
         lanes = {name: learner.finish() for name, learner in self._learners.items()}
         return Baseline(
-            channels=self._channels,
+            channels=self.channels,
             running_s=self.running_s + (self._extend.running_s if self._extend else 0),
             signal_warnings=self._first_look.warnings(),
             lanes=lanes,

@@ -70,7 +70,7 @@ class Monitor:
                 f"{', '.join(missing)}; use the config that it was learned with, or learn again"
             )
         self._watchers = [lane.extractor.watcher(baseline.lanes[lane.name]) for lane in self._lanes]
-        self.baseline, self._learning, self._names = baseline, None, ()
+        self.baseline, self._learning = baseline, None
 
     def feed(self, block: Block) -> list[AlarmChange]:
         """Take the next samples; raise `InputError` if their channels do not fit.
@@ -83,7 +83,8 @@ class Monitor:
     def extract(self, block: Block) -> None:
         """The first half of `feed`, after which many motors' `batches` can be scored together."""
         if (names := tuple(block.channels)) != self._names:
-            usable = comparable(block, self.baseline.channels) if self.baseline else block
+            learned = self.baseline or self._learning
+            usable = comparable(block, learned.channels) if learned and learned.channels else block
             layout = Layout.of(usable.channels)
             self._work(self._gathering.take())
             self._layout, self._usable, self._names = layout, tuple(usable.channels), names
