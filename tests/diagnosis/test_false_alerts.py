@@ -5,8 +5,9 @@ import cmath
 import pytest
 
 from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
-from fluxwatch_plugins.extractors.gfrf.glances import Glances, Reading
+from fluxwatch_plugins.extractors.gfrf.glances import Glances
 from fluxwatch_plugins.extractors.gfrf.marks import Tone
+from fluxwatch_plugins.extractors.gfrf.readings import Reading
 from fluxwatch_trainer.campaign.healthy import healthy_run
 from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
 

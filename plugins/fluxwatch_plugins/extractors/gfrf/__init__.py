@@ -5,9 +5,11 @@ docs/method.md explains the steps; `extractor.py` is the place to start reading.
 
 from fluxwatch.api import Context, Extractor, Factory, Settings, hookimpl
 
+MAX_TEMPERATURE_C = 150.0
+
 
 class GfrfSettings(Settings, frozen=True):
-    max_temperature: float = 150.0
+    max_temperature: float = MAX_TEMPERATURE_C
     """°C. A `temperature` signal above it is overheating, whatever the baseline."""
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxwatch.api import ComplexArray, FloatArray
-from fluxwatch_plugins.extractors.gfrf.frontend import Records
+from fluxwatch_plugins.extractors.gfrf.records import Records
 from fluxwatch_plugins.extractors.gfrf.regression import Belief
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 

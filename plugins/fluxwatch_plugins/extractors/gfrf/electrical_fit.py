@@ -15,7 +15,7 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
     Equations,
     Noise,
 )
-from fluxwatch_plugins.extractors.gfrf.frontend import Records
+from fluxwatch_plugins.extractors.gfrf.records import Records
 from fluxwatch_plugins.extractors.gfrf.regression import (
     MAD_TO_SIGMA,
     Belief,
@@ -30,7 +30,6 @@ _LEAST_INDUCTANCE = 0.05
 _NOISE_FLOOR = 1e-4
 _LEAST_JITTER = 0.005
 """Where the current follows the speed, as a pump's does, even this much departure is noise."""
-_SHARED_ERROR_S = 0.5
 
 
 def fit_electrical(
@@ -60,7 +59,7 @@ def fit_electrical(
             target,
             np.append(mean, np.zeros(len(heat_sizes))),
             block_diagonal(covariance, heat_sizes + 1e-6),
-            _run(rows),
+            rows.sharing_an_error,
         )
         bias = (
             fit.covariance[:, : len(NAMES)]
@@ -98,10 +97,6 @@ def _follows_speed(found: Equations) -> bool:
     w, torque = found.speed[found.running], found.current.imag[found.running]
     law = np.array([np.sign(w), w, w * np.abs(w), found.acceleration[found.running]]).T
     return bool(np.std(torque - law @ np.linalg.lstsq(law, torque)[0]) < 0.04)
-
-
-def _run(rows: Rows) -> int:
-    return max(6, round(_SHARED_ERROR_S / rows.hop_s))
 
 
 def _prior(alignment: Alignment, sizes: dict[str, float]) -> tuple[FloatArray, FloatArray]:
@@ -180,14 +175,16 @@ def _first_alignment(bins: Records, rows: Rows, start: Alignment) -> Alignment:
     table = np.column_stack((found.columns, found.voltage))[found.running]
     held = Deadband(measure_jitter(found)).hold(table)
     i, u, w = held[:, electrical.RESISTANCE], held[:, -1], held[:, electrical.ANGLE].real
-    start = _alignment_from_reactive_power(i, u, w, start, _run(rows))
+    start = _alignment_from_reactive_power(i, u, w, start, rows.sharing_an_error)
     if start.reference != "angle":
         return start
     terms = np.array([i, 1j * w * i, w, 1j * w, u]).T
     stacked = np.concatenate((terms.real, terms.imag)) / 0.02
     # One operating point cannot tell inductance from an angle offset, so there the prior decides.
     mean, spread = np.array([0.05, start.lq, 0, 0]), np.array([0.1, 0.3, 3, 3])
-    fit = robust_fit(stacked[:, :-1], stacked[:, -1], mean, np.diag(spread**2), _run(rows))
+    fit = robust_fit(
+        stacked[:, :-1], stacked[:, -1], mean, np.diag(spread**2), rows.sharing_an_error
+    )
     resistance, lq, *emf = fit.mean.tolist()
     offset, flux = float(np.angle(complex(*emf) / 1j)), float(np.hypot(*emf))
     return replace(start, offset_rad=offset, delay_rad=0.0, resistance=resistance, flux=flux, lq=lq)

@@ -1,108 +1,28 @@
 """Reduces raw samples to what the fits need: short means, and phasors at a few orders.
 
 Everything is turned into a frame that rotates with the rotor, up to a slowly changing angle that
-later steps find. An order counts turns per electrical revolution in that frame: 0 is the
-fundamental, -2 the negative sequence and -1 a direct current in the stator.
+later steps find.
 """
 
 import math
 from collections import deque
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fluxwatch.api import Block, ComplexArray, FloatArray, Layout
+from fluxwatch_plugins.extractors.gfrf.phasors import SIGNALS, phasors_of
+from fluxwatch_plugins.extractors.gfrf.records import (
+    BIN,
+    BINS_PER_FAST_HOP,
+    PHASORS,
+    Records,
+    Slice,
+    Timing,
+)
 
-BIN_S = 0.008
-ROW_S = 0.064
-SLICE_S = 1.0
-BINS_PER_FAST_HOP = 5
-MIN_FAST_RATE_HZ = 400.0
-_MIN_ROWS_PER_SLICE = 14
 _RATE_SAMPLES = 16
-_HELD_ROWS = 5
-"""t + j speed, exp(j angle), current, voltage, and the unwrapped angle."""
-_MAX_SHAKE_RAD = 0.002
-"""More than this is a wild sample of the angle, not an encoder's steps."""
-_SHAKE_RAD = 2.2 * math.pi
-"""Past this turn in half a window, a change at twice the rotation cannot be real motion."""
-_PARABOLA_VARIANCES = np.array([0.024, 0.131])
-"""Of x² and x over -1 to 1, under the taper."""
 _CACHED_SAMPLES = 4096
 """A long block is taken in parts of this size, which stay in the processor's cache."""
-
-Records: TypeAlias = NDArray[Any]
-BIN = np.dtype(
-    [
-        ("t", float),
-        ("current", complex),
-        ("voltage", complex),
-        ("speed", float),
-        ("age", int),  # bins since the last gap
-    ]
-)
-PHASORS = np.dtype(
-    [
-        ("t", float),
-        ("speed", float),
-        ("swing", float),  # about the rms of the current's slow change within the window
-        ("chirp", float),  # how far the electrical frequency strays within the window, in cycles
-        # Each at the orders 0, -2, +2 and -1.
-        ("current", complex, 4),
-        ("voltage", complex, 4),
-        # What the taper's slope adds to the phasors of di/dt at -2, +2 and -1, in A/s.
-        ("current_slope", complex, 3),
-    ]
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Timing:
-    """How samples are grouped: into bins, bins into overlapping rows, and rows into slices."""
-
-    period_s: float
-    samples_per_bin: int
-    bins_per_row: int
-    row_hop_bins: int
-    bins_per_slice: int
-
-    @classmethod
-    def for_period(cls, period_s: float) -> "Timing":
-        samples = max(1, round(BIN_S / period_s))
-        bin_s = samples * period_s
-        taps = max(3, round(ROW_S / bin_s))
-        hop = max(2, taps // 2)
-        rows = max(_MIN_ROWS_PER_SLICE, round(SLICE_S / (hop * bin_s)))
-        return cls(period_s, samples, taps, hop, rows * hop)
-
-    @property
-    def bin_s(self) -> float:
-        return self.samples_per_bin * self.period_s
-
-    @property
-    def slice_s(self) -> float:
-        return self.bins_per_slice * self.bin_s
-
-    @property
-    def fast_hop_s(self) -> float:
-        return BINS_PER_FAST_HOP * self.bin_s
-
-    @property
-    def has_fast_lane(self) -> bool:
-        return self.period_s <= 1 / MIN_FAST_RATE_HZ
-
-
-@dataclass(frozen=True, slots=True)
-class Slice:
-    """About a second of bins: the unit in which the slow fits take evidence."""
-
-    bins: Records
-    samples: Block
-    """The raw samples behind the bins."""
-    timing: Timing
 
 
 class FrontEnd:
@@ -118,7 +38,7 @@ class FrontEnd:
         self._restart()
 
     def _restart(self) -> None:
-        self._held: ComplexArray = np.empty((_HELD_ROWS, 0), complex)
+        self._held: ComplexArray = np.empty((SIGNALS, 0), complex)
         self._angle = 0.0
         self._binned = 0
         self._age = 0
@@ -189,13 +109,11 @@ class FrontEnd:
             return []
         unfinished = self.flush()
         self.timing = Timing.for_period(period_s)
-        length = 2 * BINS_PER_FAST_HOP * self.timing.samples_per_bin
-        self._tapers, self._parabolas, self._to_parabola = _window_shapes(length)
         return unfinished
 
     def _rotate(self, block: Block, timing: Timing) -> ComplexArray:
         layout = self.layout
-        rotated = np.empty((_HELD_ROWS, len(block)), complex)
+        rotated = np.empty((SIGNALS, len(block)), complex)
         current, voltage, speed = layout.current(block), layout.voltage(block), layout.speed(block)
         if layout.has_angle:
             angle = self._unwrapped(block.channels["theta"])
@@ -228,9 +146,7 @@ class FrontEnd:
         if not count:
             return []
         stop = self._binned + count * size
-        means = (
-            self._held[:, self._binned : stop].reshape(_HELD_ROWS, count, size).sum(axis=2) / size
-        )
+        means = self._held[:, self._binned : stop].reshape(SIGNALS, count, size).sum(axis=2) / size
         bins = np.empty(count, BIN)
         bins["t"], bins["speed"] = means[0].real, means[0].imag
         bins["current"], bins["voltage"] = means[2], means[3]
@@ -257,50 +173,10 @@ class FrontEnd:
         if not count or not self.has_rotor(timing):
             return np.empty(0, PHASORS)
         across, along = held.strides
-        shape, strides = (count, _HELD_ROWS, 2 * hop), (hop * along, across, along)
+        shape, strides = (count, SIGNALS, 2 * hop), (hop * along, across, along)
         windows: ComplexArray = np.ndarray(shape, complex, held, strides=strides)
-        means = windows @ self._tapers[0]
-        flat = windows[:, 2:].reshape(-1, 2 * hop)
-        parabola = flat @ self._to_parabola
-        signals = (flat - parabola @ self._parabolas).reshape(count, 3, -1)
-        tapered = np.empty((count, 4, 2 * hop), complex)
-        np.multiply(signals, self._tapers[0], out=tapered[:, :3])
-        np.multiply(signals[:, 0], self._tapers[1], out=tapered[:, 3])
-        rotor = windows[:, 1]
-        square = rotor * rotor
-        sums = tapered @ np.array((square, square.conj(), rotor)).transpose(1, 2, 0)
-        if self.layout.has_angle or self.layout.current_frame == "stator":
-            # An encoder's steps shake the frame faster than any rotor can, and pass for imbalance.
-            fast = np.abs(parabola[2::3, 1, None, None]) > _SHAKE_RAD
-            shake = sums[:, 2:3, :2]
-            sums[:, :2, :2] += (
-                1j * (fast & (np.abs(shake) < _MAX_SHAKE_RAD)) * means[:, 2:4, None] * shake
-            )
-        phasors = np.empty(count, PHASORS)
-        phasors["t"], phasors["speed"] = windows[:, 0, -1].real, means[:, 0].imag
-        phasors["current"][:, 0], phasors["current"][:, 1:] = means[:, 2], sums[:, 0]
-        phasors["voltage"][:, 0], phasors["voltage"][:, 1:] = means[:, 3], sums[:, 1]
-        phasors["chirp"] = np.abs(parabola[2::3, 0]) * (1.2 / math.pi)
-        bends = np.abs(parabola[::3, :2]) ** 2 @ _PARABOLA_VARIANCES
-        phasors["swing"] = np.sqrt(bends + 4 * np.abs(sums[:, 0, 2]) ** 2)
-        phasors["current_slope"] = sums[:, 3] / -timing.period_s
-        return phasors
-
-
-@lru_cache(maxsize=16)
-def _window_shapes(length: int) -> tuple[ComplexArray, ComplexArray, ComplexArray]:
-    """A taper and its slope per sample; x², x and 1; and what fits those. Motors share them."""
-    position = (np.arange(length) + 0.5) / length
-    taper = np.sin(np.pi * position) ** 2
-    slope = np.pi * np.sin(2 * np.pi * position) / length
-    # Taking a parabola out of each window keeps the fundamental from leaking into other orders.
-    parabolas = np.vander(2 * position - 1, 3)
-    weighted = parabolas.T * taper
-    return (
-        (np.array([taper, slope]) / taper.sum()).astype(complex),
-        parabolas.T.astype(complex),
-        np.linalg.solve(weighted @ parabolas, weighted).T.astype(complex),
-    )
+        may_shake = self.layout.has_angle or self.layout.current_frame == "stator"
+        return phasors_of(windows, timing.period_s, may_shake=may_shake)
 
 
 def _unit(angle: FloatArray) -> ComplexArray:

@@ -9,38 +9,13 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-SURE_DEVIATIONS = 4.5
+from fluxwatch_plugins.extractors.gfrf.readings import Reading
+
+_SURE_DEVIATIONS = 4.5
 _ONSET_HOPS, _MEMORY_HOPS = 2.5, 25.0
 """A short's own onset fills the newest windows, so only those before it count as unrest."""
 _SAME_SPEED = 0.01
 _SAME_PHASE = math.cos(0.6)
-
-
-class Reading(NamedTuple):
-    """One fast window. Sizes are those of `imbalance`."""
-
-    t: float
-    resolved: bool
-    usable: bool
-    short: complex
-    mirror: float
-    """The size of the same residual at the order +2."""
-    tone: float
-    """The part of `mirror` that no current accounts for. A tone adds as much to `short`."""
-    error: float
-    """From noise, which averages out."""
-    bias: float
-    """From the baseline and from slow drift, which does not."""
-    folded: float
-    """From harmonics that the sample rate folds onto the negative sequence at this speed."""
-    transient: float
-    """The power in `short` that a passing disturbance accounts for."""
-    harmonic: float
-    """How far the order +2 stands out, with no disturbance to explain it, in variances."""
-    gain_pattern: complex
-    """How `short` would vary if a current sensor's gain were off."""
-    speed: float
-    """Per unit, signed."""
 
 
 class Glance(NamedTuple):
@@ -49,7 +24,7 @@ class Glance(NamedTuple):
 
     @property
     def sure(self) -> bool:
-        return abs(self.short) > SURE_DEVIATIONS * self.error
+        return abs(self.short) > _SURE_DEVIATIONS * self.error
 
 
 class Glances:
@@ -110,4 +85,4 @@ def _glance(now: Reading, last: Reading | None, unrest: float) -> Glance:
     # A third harmonic is a real short's second mark, and may add up to half to the evidence.
     error = math.sqrt(variance / (1 + min(now.harmonic / (surety + 1e-9), 0.5)))
     # The error grows by what the tone may explain, so that the size stays as it was measured.
-    return Glance(best, error + tone / SURE_DEVIATIONS)
+    return Glance(best, error + tone / _SURE_DEVIATIONS)

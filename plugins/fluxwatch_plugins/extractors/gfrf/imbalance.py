@@ -15,10 +15,7 @@ from numpy.typing import NDArray
 
 from fluxwatch.api import ComplexArray, FloatArray
 from fluxwatch_plugins.extractors.gfrf.electrical import MIN_SPEED, ElectricalBaseline
-from fluxwatch_plugins.extractors.gfrf.frontend import Records, Timing
-from fluxwatch_plugins.extractors.gfrf.glances import Reading
-from fluxwatch_plugins.extractors.gfrf.pooling import MIN_WINDOWS, lasting_power
-from fluxwatch_plugins.extractors.gfrf.regression import robust_weights
+from fluxwatch_plugins.extractors.gfrf.records import Records, Timing
 
 _MIN_CYCLES = 2.2
 """Of the negative sequence against the fundamental, in one window."""
@@ -27,9 +24,6 @@ _EMF_HARMONICS = 0.025 * (6 / np.abs(_HARMONICS)) ** 2.5
 _LEAST_DEAD_TIME = 0.03
 """A measured voltage holds the dead time's harmonics too, though the fit finds none."""
 _ORDERS = np.array([-2.0, 2.0])
-_SENSOR_DRIFT = 0.0005
-"""The negative-sequence current that ageing and warming sensors may add, per unit of current."""
-_PRIOR = np.array([0.01, 0.01, 0.003, 0.002, 0.002])
 
 
 class ImbalanceBaseline(msgspec.Struct, frozen=True):
@@ -47,6 +41,11 @@ class ImbalanceBaseline(msgspec.Struct, frozen=True):
     healthy motor's own imbalance. None where windows can be averaged."""
     natural: float
     """The healthy negative-sequence voltage that the model does not explain, per unit."""
+
+    def arrays(self) -> tuple[ComplexArray, ComplexArray]:
+        """The coefficients and their covariance."""
+        parts = np.array([1, 1j])
+        return np.array(self.coefficients) @ parts, np.array(self.covariance) @ parts
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +76,6 @@ class Residuals:
     speed: FloatArray
 
 
-READING = np.dtype(list(Reading.__annotations__.items()))
-
-
 def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: Timing) -> Residuals:
     known, scale = motor.belief.values, motor.alignment.scale
     current, voltage = phasors["current"], phasors["voltage"]
@@ -106,8 +102,8 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
     # A wild current sample drops little voltage at the order -1, but shows in the current there.
     spread = np.maximum(np.abs(direct), np.abs(impedance * current[:, 3]) / scale.current_a)
 
-    cycles_per_order = top_speed * w * (2 * timing.fast_hop_s / math.tau)
-    samples = 2 * timing.fast_hop_s / timing.period_s
+    cycles_per_order = top_speed * w * (timing.fast_window_s / math.tau)
+    samples = timing.samples_per_fast_window
     distance = np.abs(
         (cycles_per_order[:, None] * (_HARMONICS + 2) + samples / 2) % samples - samples / 2
     )
@@ -154,130 +150,3 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         usable,
         w,
     )
-
-
-def fit_imbalance(
-    found: Residuals, coherent: bool, timing: Timing, old: ImbalanceBaseline | None
-) -> ImbalanceBaseline | None:
-    used = found.usable
-    if used.sum() < MIN_WINDOWS:
-        return old
-    columns, target, doubt = (
-        found.regressors[used],
-        found.voltage[used],
-        (found.doubt + found.folded)[used],
-    )
-    size = np.abs(found.impedance[used]) ** 2
-    prior_mean = _complex(old.coefficients) if old else np.zeros((len(_PRIOR), 2), complex)
-    prior = _complex(old.covariance) if old else np.diag(_PRIOR**2 if coherent else _PRIOR * 1e-12)
-    variance, weights = np.full(len(size), 1e-4), np.ones(len(size))
-    for _ in range(5):
-        # Windows overlap by half and share slow errors, so each counts for a quarter.
-        weighted = columns.conj().T * (weights / (4 * (variance + doubt)))
-        covariance = np.linalg.inv(weighted @ columns + np.linalg.inv(prior))
-        mean = prior_mean + covariance @ weighted @ (target - columns @ prior_mean)
-        power = np.abs(target - columns @ mean)[:, 0] ** 2
-        noise = _noise_law(power, size, doubt)
-        variance = noise[0] + noise[1] * size
-        weights = robust_weights(np.sqrt(2 * power / (variance + doubt)))
-    others = np.array([np.abs(target - columns @ mean)[:, 1], found.direct[used]])
-    mirror, direct = np.quantile(others**2 / variance, 0.9, axis=1).tolist()
-    natural = np.median(np.abs(columns @ mean[:, 0] / found.fundamental_voltage[used]))
-    persistence = None
-    if not coherent:
-        weights /= variance + doubt
-        lasting, _ = lasting_power(target[:, 0], weights, variance)
-        persistence = lasting / float(np.average(variance, weights=weights))
-    if old:
-        noise = (max(noise[0], old.noise[0]), max(noise[1], old.noise[1]))
-    samples = 2 * timing.fast_hop_s / timing.period_s
-    return ImbalanceBaseline(
-        _pairs(mean),
-        _pairs(covariance),
-        noise,
-        (mirror, direct),
-        samples,
-        persistence,
-        float(natural),
-    )
-
-
-def _noise_law(power: FloatArray, size: FloatArray, doubt: FloatArray) -> tuple[float, float]:
-    """The likeliest mix of a constant variance and one that grows with the impedance."""
-    best = (math.inf, 0.0, 0.0)
-    for share in (0.1, 0.3, 0.5, 0.7, 0.9):
-        shape = (1 - share) + share * size / size.mean()
-        # The power is exponential; an upper quantile resists outliers and keeps the tails.
-        level = max(float(np.quantile(power / shape, 0.8)) / math.log(5), 1e-10)
-        variance = level * shape + doubt
-        cost = float(np.sum(np.log(variance) + np.minimum(power / variance, 6)))
-        best = min(best, (cost, level * (1 - share), level * share / float(size.mean())))
-    return best[1], best[2]
-
-
-class ImbalanceReader:
-    def __init__(self, baseline: ImbalanceBaseline) -> None:
-        self._baseline = baseline
-        self._mean, self._covariance = (
-            _complex(baseline.coefficients),
-            _complex(baseline.covariance),
-        )
-
-    def read(self, found: Residuals, timing: Timing) -> Records:
-        baseline, columns = self._baseline, found.regressors
-        change = found.voltage - columns @ self._mean
-        size = np.abs(found.impedance)
-        fewer_samples = max(
-            1.0, baseline.samples_per_window * timing.period_s / (2 * timing.fast_hop_s)
-        )
-        noise = (baseline.noise[0] + baseline.noise[1] * size**2) * fewer_samples
-        unknown = ((columns @ self._covariance) * columns.conj()).sum(axis=1).real
-        drift = _SENSOR_DRIFT * size * np.abs(found.fundamental_current)
-        to_short = -2 / (found.impedance * found.fundamental_voltage.conj() + 1e-9)
-        gain = np.abs(to_short)
-        readings = np.empty(len(size), READING)
-        readings["t"], readings["resolved"], readings["usable"] = (
-            found.t,
-            found.resolved,
-            found.usable,
-        )
-        readings["short"] = change[:, 0] * to_short
-        # A glitch or a step spreads over all orders. A real short may reach +2, but not -1.
-        mirror_power, drop_power = np.abs(change[:, 1]) ** 2, found.mirror_drop**2
-        mirror = mirror_power - baseline.beside[0] * noise
-        direct = found.direct**2 - baseline.beside[1] * noise
-        readings["transient"] = (
-            np.maximum(np.where(found.orders_apart, np.minimum(mirror, direct), mirror), 0)
-            * gain**2
-        )
-        # A ripple that is in the voltage and not in the current is the controller's, folded down.
-        readings["mirror"] = np.sqrt(mirror_power) * gain
-        readings["tone"] = np.sqrt(np.maximum(mirror_power - drop_power - noise, 0)) * gain
-        third = (mirror - 4 * np.maximum(direct, 0)) / (
-            baseline.beside[0] * noise + found.doubt + found.folded
-        )
-        readings["harmonic"] = np.maximum(third, 0) * (
-            found.orders_apart & (drop_power > mirror_power / 2)
-        )
-        readings["error"] = np.sqrt(noise + found.doubt) * gain
-        readings["bias"] = np.sqrt(np.abs(unknown) + drift**2) * gain
-        readings["folded"] = np.sqrt(found.folded) * gain
-        readings["gain_pattern"], readings["speed"] = columns[:, 0] * to_short, found.speed
-        return readings
-
-
-def phase_of(lead_rad: float, direction: float) -> str | None:
-    """The shorted phase. The admittance turns by twice that phase's axis, plus the loop's lag."""
-    for name, axis_rad in (("a", 0.0), ("b", math.tau / 3), ("c", -math.tau / 3)):
-        lag_rad = direction * math.remainder(lead_rad - 2 * axis_rad, math.tau)
-        if math.radians(-35) < lag_rad < math.radians(55):
-            return name
-    return None
-
-
-def _pairs(values: ComplexArray) -> list[list[tuple[float, float]]]:
-    return [[(value.real, value.imag) for value in row] for row in values.tolist()]
-
-
-def _complex(pairs: list[list[tuple[float, float]]]) -> ComplexArray:
-    return np.asarray(np.array(pairs) @ np.array([1, 1j]))

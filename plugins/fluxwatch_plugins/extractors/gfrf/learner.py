@@ -7,12 +7,14 @@ import msgspec
 import numpy as np
 
 from fluxwatch.api import Block, InputError, LaneBaseline, Layout, Learner, MotorFacts
-from fluxwatch_plugins.extractors.gfrf import electrical, imbalance, novelty, traits
+from fluxwatch_plugins.extractors.gfrf import electrical, imbalance, novelty, traits, turning
 from fluxwatch_plugins.extractors.gfrf.electrical import Alignment, ElectricalBaseline, Scale
 from fluxwatch_plugins.extractors.gfrf.electrical_fit import fit_electrical
-from fluxwatch_plugins.extractors.gfrf.frontend import PHASORS, FrontEnd, Records, Slice, Timing
+from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
+from fluxwatch_plugins.extractors.gfrf.imbalance_fit import fit_imbalance
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.mechanical import fit_mechanical
+from fluxwatch_plugins.extractors.gfrf.records import PHASORS, Records, Slice, Timing
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 from fluxwatch_plugins.extractors.gfrf.summary import not_assessable, quantities, warnings
 from fluxwatch_plugins.extractors.gfrf.thermal import winding_temperature
@@ -76,7 +78,7 @@ class GfrfLearner(Learner):
 
     def _keep(self, front: FrontEnd, piece: Slice) -> None:
         bins = piece.bins
-        count = int(self._phasors["t"].searchsorted(bins["t"][-1] + piece.timing.bin_s))
+        count = piece.count_within(self._phasors)
         phasors, self._phasors = self._phasors[:count].copy(), self._phasors[count:]
         # The mean over a few bins tells slow turning from the noise of a speed signal at rest.
         taps = min(piece.timing.bins_per_row, len(bins))
@@ -96,7 +98,7 @@ class GfrfLearner(Learner):
         # Irregular stamps can make the nominal period too long.
         bin_s = min(piece.timing.bin_s, float(np.diff(bins["t"]).mean())) if len(bins) > 1 else 0.0
         self._running_s += int(running.sum()) * bin_s
-        if not self._old and (turns := traits.turns_per_speed(piece.samples, front.layout)):
+        if not self._old and (turns := turning.turns_per_speed(piece.samples, front.layout)):
             self._votes[turns] += 1
             front.turns_per_speed = front.turns_per_speed or turns
         self._slices += 1
@@ -171,7 +173,7 @@ class GfrfLearner(Learner):
         phasors = np.concatenate([each.phasors for each in kept], dtype=PHASORS)
         found = imbalance.residuals(phasors, motor, turns, timing)
         old = self._old.imbalance if self._old else None
-        return imbalance.fit_imbalance(found, self._shows_rotation(layout), timing, old)
+        return fit_imbalance(found, self._shows_rotation(layout), timing, old)
 
 
 def _believable(bins: Records, scale: Scale, timing: Timing) -> Records:

@@ -141,7 +141,7 @@ def fit_mechanical(
         if old
         else (np.zeros(5), np.diag([0.2, 10.0, 0.5, 0.005, 1e-4]) ** 2)
     )
-    run = max(6, round(0.5 / rows.hop_s))
+    run = rows.sharing_an_error
     learned = old or MechanicalBaseline(Belief.of(NAMES, mean, covariance), 0.01, 0.01, 1.0)
     steps = np.diff(np.array(balance.values), axis=0)[np.array(balance.unbroken[1:], bool)]
     if len(steps) < _MIN_ROWS:

@@ -13,7 +13,7 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
     ElectricalBaseline,
     Equations,
 )
-from fluxwatch_plugins.extractors.gfrf.frontend import Records
+from fluxwatch_plugins.extractors.gfrf.records import Records
 from fluxwatch_plugins.extractors.gfrf.thermal import FLUX_PER_RESISTANCE, Heat
 
 _LD_TRANSIENT = NAMES.index(DYNAMIC[0])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fluxwatch.api import ComplexArray, FloatArray
-from fluxwatch_plugins.extractors.gfrf.frontend import Records
+from fluxwatch_plugins.extractors.gfrf.records import Records
 
 MIN_WINDOWS = 8
 _OVERLAP_EXCESS = 1.5

@@ -41,10 +41,6 @@ class Fit:
     mean: FloatArray
     covariance: FloatArray
     residual: FloatArray
-    weights: FloatArray
-    """From 1 for a typical equation to 0 for an outlier."""
-    scatter: float
-    """The robust size of the residual."""
     excess: float
     """By how much the equations' variance must be multiplied to count them as independent."""
 
@@ -91,9 +87,7 @@ def robust_fit(
         step = np.asarray(np.linalg.solve(information, weighted @ offset), float)
         residual = offset - columns @ step
     covariance = np.linalg.inv(information)
-    return Fit(
-        prior_mean + step, (covariance + covariance.T) / 2, residual, weights, scatter, excess
-    )
+    return Fit(prior_mean + step, (covariance + covariance.T) / 2, residual, excess)
 
 
 def block_diagonal(first: FloatArray, deviations: FloatArray) -> FloatArray:

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxwatch.api import FloatArray
-from fluxwatch_plugins.extractors.gfrf.frontend import Records, Timing
+from fluxwatch_plugins.extractors.gfrf.records import Records, Timing
 
 Numbers = TypeVar("Numbers", bound=NDArray[Any])
+_SHARED_ERROR_S = 0.5
 
 
 class Rows:
@@ -33,6 +34,11 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.last_bin)
+
+    @property
+    def sharing_an_error(self) -> int:
+        """How many neighbouring rows may share their error."""
+        return max(6, round(_SHARED_ERROR_S / self.hop_s))
 
     def mean(self, signal: Numbers) -> Numbers:
         return self._apply(self._bump, signal)

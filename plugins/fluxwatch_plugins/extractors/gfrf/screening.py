@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 
 from fluxwatch.api import ANOMALY, SENSOR_FAULT, Evidence, Layout
-from fluxwatch_plugins.extractors.gfrf import novelty, shorts, traits
+from fluxwatch_plugins.extractors.gfrf import novelty, shorts, traits, turning
 from fluxwatch_plugins.extractors.gfrf.electrical import Equations
-from fluxwatch_plugins.extractors.gfrf.frontend import Records, Slice
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.marks import Hold, Tone
 from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
+from fluxwatch_plugins.extractors.gfrf.records import Records, Slice
 from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange
 
 _MISFIT = 6.0
@@ -96,7 +96,7 @@ class Screening:
         turns = self._learned.turns_per_speed
         if not turns or not piece.timing.has_fast_lane:
             return None
-        if not (faster := traits.speed_mismatch(piece.samples, layout, turns, self._scale)):
+        if not (faster := turning.speed_mismatch(piece.samples, layout, turns, self._scale)):
             return None
         return (
             f"the rotor's angle advances {faster:+.0%} against "

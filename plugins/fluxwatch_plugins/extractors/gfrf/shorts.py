@@ -5,26 +5,25 @@ import math
 
 import numpy as np
 
-from fluxwatch.api import INTER_TURN_SHORT, Evidence, Window
+from fluxwatch.api import INTER_TURN_SHORT, Evidence, Layout, Window
 from fluxwatch_plugins.extractors.gfrf import image, imbalance, traits
 from fluxwatch_plugins.extractors.gfrf.findings import GfrfWindow
-from fluxwatch_plugins.extractors.gfrf.frontend import PHASORS, FrontEnd, Records
-from fluxwatch_plugins.extractors.gfrf.glances import Glances, Reading
-from fluxwatch_plugins.extractors.gfrf.imbalance import READING
+from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
+from fluxwatch_plugins.extractors.gfrf.glances import Glances
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.marks import Hold
 from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance, pool
+from fluxwatch_plugins.extractors.gfrf.readings import READING, ImbalanceReader, Reading
+from fluxwatch_plugins.extractors.gfrf.records import PHASORS, Records
 
 _FAULTS = frozenset({INTER_TURN_SHORT})
 _POOL_S = 3.0
 _CLEAR_SIZE = 0.015
 """Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
 _HELD_WINDOWS = 12
-MAX_ERROR = 0.03
+_MAX_ERROR = 0.03
 TOO_NOISY = "the signals are too noisy at this speed"
 OFF_SPEED = "the speed is too low, or too high for the sample rate, or outside the learned range"
-
-
 VOLTAGE_SENSOR = "the voltages are unbalanced, but the currents not at all: a voltage signal is off"
 
 
@@ -54,7 +53,7 @@ def evidence(size: float, current_a: float, phase: str | None) -> Evidence:
 class ShortLane:
     def __init__(self, learned: Learned, baseline: imbalance.ImbalanceBaseline, turns: int) -> None:
         self._learned, self._turns, self._persistence = learned, turns, baseline.persistence
-        self._reader = imbalance.ImbalanceReader(baseline)
+        self._reader = ImbalanceReader(baseline)
         self._readings: list[Records] = []
         self._phasors: list[Records] = []
         self._pooled = np.empty(0, READING)
@@ -90,15 +89,17 @@ class ShortLane:
             cause = None
             if not blind and size > 2.5 * error:
                 cause = self._other_cause(phasors[index], front, size, clear=clear)
-            elif not blind and error > MAX_ERROR:
+            elif not blind and error > _MAX_ERROR:
                 blind = TOO_NOISY
             blind = self._causes.follow(cause) or blind
             if clear:
-                phase = phase_name(cmath.phase(glance.short), math.copysign(1, row.speed), front)
+                phase = phase_name(
+                    cmath.phase(glance.short), math.copysign(1, row.speed), front.layout
+                )
                 found[INTER_TURN_SHORT] = evidence(size, current_a, phase)
             window = GfrfWindow(
                 row.t,
-                2 * hop_s,
+                front.timing.fast_window_s,
                 hop_s,
                 None if blind else images[index],
                 found,
@@ -125,7 +126,7 @@ class ShortLane:
         if not clear:
             return None
         time = float(phasor["t"])
-        samples = front.samples(time - 2 * front.timing.fast_hop_s, time)
+        samples = front.samples(time - front.timing.fast_window_s, time)
         if traits.wildest(samples, front.layout, scale) > 0.4 * size:
             return "a wild sample upsets this window"
         # Only the newer half counts, so that a sensor which has just failed is seen at once.
@@ -148,8 +149,13 @@ class ShortLane:
         )
 
 
-def phase_name(lead_rad: float | None, direction: float, front: FrontEnd) -> str | None:
+def phase_name(lead_rad: float | None, direction: float, layout: Layout) -> str | None:
+    """The shorted phase. The admittance turns by twice that phase's axis, plus the loop's lag."""
     # dq values leave the phases unnamed, since theta may carry an offset.
-    if lead_rad is None or "rotor" in (front.layout.current_frame, front.layout.voltage_frame):
+    if lead_rad is None or "rotor" in (layout.current_frame, layout.voltage_frame):
         return None
-    return imbalance.phase_of(lead_rad, direction)
+    for name, axis_rad in (("a", 0.0), ("b", math.tau / 3), ("c", -math.tau / 3)):
+        lag_rad = direction * math.remainder(lead_rad - 2 * axis_rad, math.tau)
+        if math.radians(-35) < lag_rad < math.radians(55):
+            return name
+    return None

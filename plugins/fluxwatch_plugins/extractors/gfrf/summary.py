@@ -11,11 +11,11 @@ from fluxwatch.api import (
     MotorFacts,
     Quantity,
 )
-from fluxwatch_plugins.extractors.gfrf.frontend import MIN_FAST_RATE_HZ, Timing
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
+from fluxwatch_plugins.extractors.gfrf.records import MIN_FAST_RATE_HZ, Timing
 from fluxwatch_plugins.extractors.gfrf.regression import Belief
 
-EXTEND = "`agent learn --extend` with such running adds it"
+_EXTEND = "`agent learn --extend` with such running adds it"
 _PUMP_SHARE = 0.15
 
 
@@ -60,7 +60,7 @@ def not_assessable(learned: Learned, layout: Layout, timing: Timing) -> dict[str
     if not learned.electrical.knows_resistance and learned.temperature_c is None:
         reason = (
             "resistance and flux part only when load and speed "
-            f"vary, or with a temperature signal; {EXTEND}"
+            f"vary, or with a temperature signal; {_EXTEND}"
         )
         blind = {OVERHEATING: reason, DEMAGNETIZATION: reason}
     if hidden := friction_hidden(learned):
@@ -77,7 +77,7 @@ def friction_hidden(learned: Learned) -> str | None:
     if torques.values["friction"] > 0.3:
         return "the load rises with speed, and hides friction"
     if torques.error("friction") > 0.5 * reference:
-        return f"friction shows only when the speed changes while the load holds; {EXTEND}"
+        return f"friction shows only when the speed changes while the load holds; {_EXTEND}"
     return None
 
 
@@ -97,7 +97,7 @@ def short_hidden(learned: Learned, layout: Layout, timing: Timing) -> str | None
     if learned.imbalance is None:
         return (
             "it needs 14 electrical cycles a second or more, "
-            f"with several samples in each; {EXTEND}"
+            f"with several samples in each; {_EXTEND}"
         )
     return None
 

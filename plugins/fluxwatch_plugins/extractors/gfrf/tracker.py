@@ -21,7 +21,7 @@ from fluxwatch_plugins.extractors.gfrf.regression import block_diagonal
 from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
-WINDOW_SLICES, _FRICTION_SLICES = 10, 7
+_VOLTAGE_SLICES, _FRICTION_SLICES = 10, 7
 _BASELINE_DOUBT = 2.0
 """The baseline's covariance is doubled, for the errors that its own fit could not see."""
 _ERROR_FLOORS = np.array([0.01, 0.002])
@@ -66,7 +66,7 @@ class Tracker:
                 watched=2,
                 wander=self._sizes * np.array([8e-4, 1e-4]),
                 good_enough=self._sizes * np.array([0.035, 0.01]),
-                slices=WINDOW_SLICES,
+                slices=_VOLTAGE_SLICES,
                 slices_after_change=2,
                 excess=motor.excess,
             ),

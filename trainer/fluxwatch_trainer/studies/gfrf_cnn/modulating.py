@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fluxwatch.api import FloatArray
-from fluxwatch_plugins.extractors.gfrf.frontend import BIN, Timing
+from fluxwatch_plugins.extractors.gfrf.records import BIN, Timing
 from fluxwatch_plugins.extractors.gfrf.response import MotorParameters
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 from fluxwatch_trainer.studies.gfrf_cnn.motor import POLE_PAIRS, RATE_HZ

@@ -1,0 +1,172 @@
+"""Assesses each fault of a slow window, in the light of the motor's heat and of the others."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxwatch.api import (
+    ANOMALY,
+    INTER_TURN_SHORT,
+    OVERHEATING,
+    POOR_LUBRICATION,
+    SENSOR_FAULT,
+    ComplexArray,
+    Evidence,
+    FloatArray,
+    Layout,
+)
+from fluxwatch_plugins.extractors.gfrf import electrical, novelty, shorts, summary
+from fluxwatch_plugins.extractors.gfrf.findings import (
+    LUBRICATION_RATIO,
+    MAX_RESISTANCE_ERROR,
+    Report,
+)
+from fluxwatch_plugins.extractors.gfrf.learned import Learned
+from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
+from fluxwatch_plugins.extractors.gfrf.records import Timing
+from fluxwatch_plugins.extractors.gfrf.rows import Rows
+from fluxwatch_plugins.extractors.gfrf.thermal import COPPER_ZERO_C, PROVISIONAL_RATIO, Heat
+from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
+
+_CHILLY = 0.25
+_NAMING_S, _STEADY_HASTE = 12.0, 2.5
+_MAX_POOLED_SHORT_ERROR = 0.01
+
+
+class Assessor:
+    """Each method adds what it finds to the window's `Report`."""
+
+    def __init__(self, learned: Learned, tracker: Tracker, max_temperature_c: float) -> None:
+        self._learned, self._tracker = learned, tracker
+        self._max_temperature_c = max_temperature_c
+        self.heat = Heat(not learned.warm, not learned.warm or learned.still_warming)
+        self._shifted_s = 0.0
+
+    def heat_and_flux(
+        self,
+        report: Report,
+        change: ElectricalChange,
+        short: Imbalance | None,
+        temperature_c: float | None,
+        hop_s: float,
+        current: ComplexArray,
+    ) -> None:
+        motor, heat = self._learned.electrical, self.heat
+        ratios, covariance = change.ratios, change.covariance
+        if short and short.likely:
+            # The fit allows for a short's current, but only as far as its effect is linear.
+            flux_doubt = short.size**2 * motor.lq / 2
+            resistance_doubt = flux_doubt * motor.lq / motor.belief.values["resistance"]
+            covariance = covariance + np.diag([resistance_doubt, flux_doubt]) ** 2
+        if temperature_c is not None and covariance[0, 0] > (MAX_RESISTANCE_ERROR / 2) ** 2:
+            ratios, covariance = self._with_temperature(ratios, covariance, temperature_c)
+        error = math.sqrt(covariance[0, 0])
+        if error < MAX_RESISTANCE_ERROR:
+            heat.follow(float(ratios[0]), error, hop_s)
+            loaded = float(np.abs(current).mean()) > 0.5 * motor.typical_current
+            heat.settle(float(ratios[0]), float(ratios[1]), hop_s, loaded=loaded)
+        working = np.array([heat.working_resistance, heat.working_flux])
+        ratios, covariance = ratios / working, covariance / np.outer(working, working)
+        report.add_heat_and_flux(ratios, covariance, heat)
+        attributable = not report.not_assessed
+        shift = novelty.unattributed_shift(ratios, covariance, heat, attributable=attributable)
+        # A known fault gets the time to be named first; on a steady duty that would be in vain.
+        waited_s = hop_s * (_STEADY_HASTE if error > 5 * MAX_RESISTANCE_ERROR else 1)
+        self._shifted_s = self._shifted_s + waited_s if shift else 0.0
+        doubt = 0.0 if not shift else 1.0 if self._shifted_s > _NAMING_S else 0.4
+        report.checks |= {SENSOR_FAULT: 0.0, ANOMALY: doubt}
+        if shift:
+            report.evidence[ANOMALY] = shift
+
+    def _with_temperature(
+        self, ratios: FloatArray, covariance: FloatArray, temperature_c: float
+    ) -> tuple[FloatArray, FloatArray]:
+        """Let the winding's sensor stand in for a resistance that the signals leave vague."""
+        baseline_c = self._learned.temperature_c
+        if baseline_c is None:
+            return ratios, covariance
+        rise = (temperature_c - baseline_c) / (baseline_c - COPPER_ZERO_C)
+        surprise, variance = 1 + rise - ratios[0], covariance[0, 0] + (0.015 + 0.1 * abs(rise)) ** 2
+        # A sensor that the signals contradict may be dead, or the resistance may lie elsewhere.
+        if surprise**2 > 9 * variance:
+            return ratios, covariance
+        gain = covariance[0] / variance
+        return ratios + gain * surprise, covariance - np.outer(gain, covariance[0])
+
+    def friction(
+        self,
+        report: Report,
+        time: float,
+        found: electrical.Equations,
+        rows: Rows,
+        used: NDArray[np.bool_],
+        change: ElectricalChange,
+        short: Imbalance | None,
+    ) -> None:
+        if hidden := summary.friction_hidden(self._learned):
+            report.not_assessed[POOR_LUBRICATION] = hidden
+            return
+        flux_ratio = float(change.ratios[1]) if change.covariance[1, 1] < 0.03**2 else 1.0
+        fitted = self._tracker.friction(time, found, rows, used, flux_ratio)
+        if fitted is None:
+            report.not_assessed[POOR_LUBRICATION] = (
+                "the motor did not run long enough without a break"
+            )
+            return
+        added, error = fitted
+        if short and short.size > 2 * short.error:
+            error = math.hypot(error, 0.06 * short.size, short.error / 2)
+        belief, reference = (
+            self._learned.mechanical.belief,
+            self._learned.mechanical.reference_friction,
+        )
+        own = belief.values["friction"]
+        own_ratio = 1 + added / own if belief.error("friction") < 0.35 * own else None
+        report.add_friction(1 + added / reference, error / reference, added, own_ratio)
+        ratio, reach, cold = 1 + added / reference, 2 * error / reference, self.heat.cold_friction
+        if (
+            cold > 1 + _CHILLY
+            and LUBRICATION_RATIO - reach < ratio < LUBRICATION_RATIO * cold + reach
+        ):
+            report.not_assessed[POOR_LUBRICATION] = "the grease may still be cold"
+
+    def short(
+        self, report: Report, pooled: Imbalance | None, layout: Layout, timing: Timing
+    ) -> None:
+        if pooled is None:
+            hidden = summary.short_hidden(self._learned, layout, timing)
+            report.not_assessed[INTER_TURN_SHORT] = hidden or shorts.OFF_SPEED
+            return
+        report.findings = report.findings._replace(short=pooled.size, short_error=pooled.error)
+        if pooled.error > _MAX_POOLED_SHORT_ERROR and pooled.size < 4 * pooled.error:
+            report.not_assessed[INTER_TURN_SHORT] = shorts.TOO_NOISY
+            return
+        current_a = self._learned.electrical.alignment.scale.current_a
+        phase = (
+            shorts.phase_name(pooled.lead_rad, pooled.direction, layout) if pooled.likely else None
+        )
+        report.evidence[INTER_TURN_SHORT] = shorts.evidence(pooled.size, current_a, phase)
+
+    def hot_winding(self, report: Report, temperature_c: float | None) -> None:
+        if temperature_c is None or temperature_c <= self._max_temperature_c:
+            return
+        report.not_assessed.pop(OVERHEATING, None)
+        report.checks[OVERHEATING] = 1.0
+        report.evidence[OVERHEATING] = Evidence(
+            f"the winding is at {temperature_c:.0f} °C, above its "
+            f"limit of {self._max_temperature_c:.0f} °C",
+            100 * (PROVISIONAL_RATIO - 1),
+            "% resistance",
+            {"temperature": temperature_c},
+        )
+
+    def notes(self) -> Sequence[str]:
+        if not self.heat.provisional:
+            return ()
+        return (
+            "the thermal reference is provisional: until the resistance has been level under load "
+            f"for 30 minutes, only +{PROVISIONAL_RATIO - 1:.0%} "
+            "or the temperature limit is overheating",
+        )
