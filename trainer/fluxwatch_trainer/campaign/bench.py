@@ -23,6 +23,15 @@ def lanes_for(model: Path) -> list[Lane]:
     return build_lanes(Registry.installed(), [settings], Context())
 
 
+def is_fast(site: Installation) -> bool:
+    return site.scenario.telemetry.rate_hz >= 1000
+
+
+def group_of(site: Installation) -> str:
+    duty = {"conveyor": "steady speed", "pump": "pump or fan"}.get(site.duty_name, "varied duty")
+    return f"{duty}, {'1 kHz or more' if is_fast(site) else '10 to 200 Hz'}"
+
+
 def run(monitor: Monitor, simulation: Simulation, seconds: float) -> list[AlarmChange]:
     changes = []
     while seconds > 0:

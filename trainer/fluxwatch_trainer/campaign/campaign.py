@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from fluxwatch_trainer.campaign.bench import lanes_for
+from fluxwatch_trainer.campaign.bench import group_of, lanes_for
 from fluxwatch_trainer.campaign.drift import Drift, drift_trial
-from fluxwatch_trainer.campaign.faults import Trial, fault_trials, group_of
+from fluxwatch_trainer.campaign.faults import Trial, fault_trials
 from fluxwatch_trainer.campaign.healthy import HealthyRun, healthy_run
 from fluxwatch_trainer.campaign.scoring import Scoring
 from fluxwatch_trainer.dataset import simulate_windows

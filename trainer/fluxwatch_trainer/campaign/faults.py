@@ -19,8 +19,7 @@ from fluxwatch.api import (
 )
 from fluxwatch_plugins.extractors.gfrf.thermal import FLUX_PER_RESISTANCE
 from fluxwatch_sim import SENSOR_FAULTS, UNTRAINED_FAULTS, Fault, short_adding
-from fluxwatch_trainer.campaign.bench import Bench, run
-from fluxwatch_trainer.population import Installation
+from fluxwatch_trainer.campaign.bench import Bench, group_of, is_fast, run
 from fluxwatch_trainer.truth import log_uniform, winding_at
 
 TARGETS = {OVERHEATING: 0.2, POOR_LUBRICATION: 1.0, DEMAGNETIZATION: 0.05, INTER_TURN_SHORT: 0.01}
@@ -56,13 +55,6 @@ class Trial:
         return self.delays_s.keys() == self.expected and min(self.delays_s.values()) >= 0
 
 
-def group_of(site: Installation) -> str:
-    duty = {"conveyor": "steady speed", "pump": "pump or fan"}.get(site.duty_name, "varied duty")
-    return (
-        f"{duty}, {'1 kHz or more' if site.scenario.telemetry.rate_hz >= 1000 else '10 to 200 Hz'}"
-    )
-
-
 def fault_trials(model: Path, seed: int) -> list[Trial]:
     bench, rng = Bench.of(seed, model), Random(f"trials {seed}")
     trials = (
@@ -73,7 +65,7 @@ def fault_trials(model: Path, seed: int) -> list[Trial]:
 
 
 def _plan(bench: Bench, rng: Random) -> Iterator[tuple[Kind, dict[str, float]]]:
-    drive, telemetry = bench.site.scenario.drive, bench.site.scenario.telemetry
+    drive = bench.site.scenario.drive
     friction_share = drive.motor.viscous_nms * drive.rated_speed_rad_s / drive.rated_torque_nm
     faults = [
         f for f in MOTOR_FAULTS if f != POOR_LUBRICATION or friction_share >= _MIN_FRICTION_SHARE
@@ -82,7 +74,7 @@ def _plan(bench: Bench, rng: Random) -> Iterator[tuple[Kind, dict[str, float]]]:
         yield "target", {name: TARGETS[name] for name in names}
     for name in rng.sample(faults, 2):
         yield "sweep", {name: TARGETS[name] * log_uniform(rng.random(), 0.25, 4)}
-    if telemetry.rate_hz >= 1000:
+    if is_fast(bench.site):
         yield "clear short", {INTER_TURN_SHORT: CLEAR_SHORT}
         yield "untaught", {rng.choice(UNTRAINED_FAULTS): 1.0}
         yield "untaught", {rng.choice(SENSOR_FAULTS): 1.0}
@@ -113,9 +105,8 @@ def _trial(
             )
     except InputError:  # this drive cannot have that fault, such as a short too big for its winding
         return None
-    fast = site.scenario.telemetry.rate_hz >= 1000
     seconds = {"untaught": _UNTAUGHT_S, "clear short": _CLEAR_SHORT_S}.get(
-        kind, DEADLINE_S if fast else _SLOW_DEADLINE_S
+        kind, DEADLINE_S if is_fast(site) else _SLOW_DEADLINE_S
     )
     raised = [
         change for change in changes + run(monitor, simulation, seconds) if change.event == "raised"

@@ -6,8 +6,7 @@ from random import Random
 
 from fluxwatch.api import MOTOR_FAULTS
 from fluxwatch_sim import Simulation
-from fluxwatch_trainer.campaign.bench import learn, run
-from fluxwatch_trainer.campaign.faults import group_of
+from fluxwatch_trainer.campaign.bench import group_of, learn, run
 from fluxwatch_trainer.population import draw_installation
 
 _LOOK_EVERY_S = 20.0
