@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from diagnosis_support import DEMO, events, lanes, later, monitor_for
+from fluxwatch.api import MotorFacts
 from fluxwatch.diagnosis.monitor import Monitor
+from fluxwatch.diagnosis.recordings import learn_baseline
 from fluxwatch.diagnosis.settings import Levels, MotorSettings
 from fluxwatch.diagnosis.trend import Trend
 from fluxwatch_sim import Fault, Simulation, short_adding
@@ -40,6 +42,16 @@ def test_a_restart_neither_repeats_nor_forgets_an_alarm():
     assert after.verdict().alarms == {"demagnetization": "warning"}
     assert run(after, later(DEMO, WEAK), 10) == []
     assert events(run(after, later(DEMO), 20)) == [CLEARED]
+
+
+def test_an_alarm_can_clear_after_a_lane_that_saw_it_is_taken_away():
+    both = [*lanes(), replace(lanes()[0], name="second")]
+    baseline = learn_baseline(both, MotorFacts(warm=True), [Simulation(DEMO).advance(30)])
+    before, after = (Monitor(each, MotorSettings(), baseline) for each in (both, lanes()))
+    assert events(run(before, later(DEMO, WEAK), 10)) == [RAISED]
+    after.restore(before.save())
+    assert run(after, later(DEMO, WEAK), 10) == []
+    assert events(run(after, later(DEMO), 30)) == [CLEARED]
 
 
 def test_a_short_stays_until_it_is_acknowledged():

@@ -236,6 +236,10 @@ class Monitor:
         remedy = "restore the state directory from a copy"
         saved = decode_stored(data, _Saved, STATE_FORMAT, "the motor's stored state", remedy)
         self._alarms.by_fault, self._age_s, self._fed = saved.alarms, saved.age_s, False
+        # A lane that was taken out of the config could never see its fault go.
+        present = tuple(f"{lane.name}/" for lane in self._lanes)
+        for alarm in saved.alarms.values():
+            alarm.witnesses = {each for each in alarm.witnesses if each.startswith(present)}
         for lane, watcher in zip(self._lanes, self._watchers, strict=False):
             if lane.name in saved.lanes:
                 watcher.restore(saved.lanes[lane.name])
