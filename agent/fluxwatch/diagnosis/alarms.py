@@ -15,6 +15,7 @@ RAISE_SCORE = 0.9
 CLEAR_SCORE = 0.1
 LEVEL_HYSTERESIS = 0.85
 """A severity is back below a level at this fraction of it."""
+CLEARED_ADVICE = "No action is needed."
 _MIN_WINDOWS, _MIN_URGENT_WINDOWS = 3, 2
 
 
@@ -141,7 +142,7 @@ class Alarms:
             level=alarm.level or "warning",
             confidence=round(confidence, 4),
             evidence=evidence or Evidence("the classifier's score alone"),
-            advice="No action is needed." if event == "cleared" else policy_for(fault).advice,
+            advice=CLEARED_ADVICE if event == "cleared" else policy_for(fault).advice,
             model=alarm.model,
             signal_time=time,
             forecast=None if event == "cleared" else self.forecast(fault, time),

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from fluxwatch.diagnosis.baseline import Baseline, comparable
 from fluxwatch.diagnosis.lanes import Lane
+from fluxwatch.diagnosis.waveform import compacted, widened
 from fluxwatch.errors import InputError
 from fluxwatch.inspection import inspect_signals
 from fluxwatch.lane import MotorFacts
-from fluxwatch.signals import Block, FloatArray, Layout
+from fluxwatch.signals import Block, Layout
 
 _INSPECTED_SAMPLES = 40_000
 
@@ -26,7 +25,7 @@ class _FirstLook:
         if not self._missing:
             return
         part = stretch.part(0, self._missing)
-        self._held.append(_copied(part, np.float32))
+        self._held.append(compacted(part))
         self._missing -= len(part)
         if not self._missing:
             self._warnings, self._held = self.warnings(), []
@@ -34,17 +33,7 @@ class _FirstLook:
     def warnings(self) -> list[str]:
         if not self._held:
             return self._warnings
-        return inspect_signals(_copied(block, np.float64) for block in self._held).warnings
-
-
-def _copied(block: Block, precision: type) -> Block:
-    """The time and the angle keep their digits, since both may count on for days."""
-    with np.errstate(over="ignore"):  # an absurd value in a channel that is not needed
-        channels: dict[str, FloatArray] = {
-            name: values.astype(np.float64 if name == "theta" else precision)
-            for name, values in block.channels.items()
-        }
-    return Block(block.motor, block.t.copy(), channels, block.gap)
+        return inspect_signals(map(widened, self._held)).warnings
 
 
 class Learning:

@@ -12,13 +12,13 @@ from fluxwatch.diagnosis.gathering import Gathering
 from fluxwatch.diagnosis.lanes import Batch, Lane, score_together
 from fluxwatch.diagnosis.learning import Learning
 from fluxwatch.diagnosis.opinions import Opinions
-from fluxwatch.diagnosis.results import AlarmChange, Assessment, State, Verdict
+from fluxwatch.diagnosis.results import AlarmChange, Assessment, Verdict, state_of
 from fluxwatch.diagnosis.settings import MotorSettings
 from fluxwatch.diagnosis.stretches import Stretches
 from fluxwatch.diagnosis.summary import Summary
 from fluxwatch.diagnosis.waveform import Waveform
 from fluxwatch.errors import InputError
-from fluxwatch.lane import ANOMALY, SENSOR_FAULT, Evidence, Image, Json, MotorFacts, Watcher, Window
+from fluxwatch.lane import Evidence, Image, Json, MotorFacts, Watcher, Window
 from fluxwatch.signals import Block, Layout
 
 STATE_FORMAT = 1
@@ -198,8 +198,7 @@ class Monitor:
                 forecast = self._alarms.forecast(fault, now)
                 assessed[fault] = Assessment(opinion.score, opinion.evidence, forecast)
         alarms = self._alarms.standing
-        any_assessed = bool(assessed.keys() - {SENSOR_FAULT, ANOMALY})
-        state: State = "fault" if alarms else "healthy" if any_assessed else "unknown"
+        state = state_of(alarms, assessed)
         notes = [note for watcher in self._watchers for note in watcher.notes()]
         return Verdict(state, alarms, assessed, not_assessed, dict(self._estimates), None, notes)
 

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from fluxwatch.diagnosis.alarms import RAISE_SCORE
 from fluxwatch.diagnosis.baseline import Baseline
 from fluxwatch.diagnosis.lanes import Lane
 from fluxwatch.diagnosis.learning import Learning
 from fluxwatch.diagnosis.monitor import Monitor
-from fluxwatch.diagnosis.results import AlarmChange, Assessment, State
+from fluxwatch.diagnosis.results import AlarmChange, Assessment, State, state_of
 from fluxwatch.diagnosis.stretches import Stretches
-from fluxwatch.lane import ANOMALY, SENSOR_FAULT, MotorFacts
+from fluxwatch.lane import ANOMALY, MotorFacts
 from fluxwatch.signals import Block, Layout
 
 
@@ -57,10 +58,9 @@ def diagnose_blocks(monitor: Monitor, blocks: Iterable[Block]) -> Diagnosis:
         f"{fault} looked likely ({found.evidence.summary if found.evidence else 'by its score'}) "
         "at the end, but for too short a time to raise an alert"
         for fault, found in summary.assessed.items()
-        if found.score >= 0.9 and fault not in faults and not (fault == ANOMALY and faults)
+        if found.score >= RAISE_SCORE and fault not in faults and not (fault == ANOMALY and faults)
     ]
-    any_assessed = bool(summary.assessed.keys() - {SENSOR_FAULT, ANOMALY})
-    state: State = "fault" if faults else "healthy" if any_assessed else "unknown"
+    state = state_of(faults, summary.assessed)
     estimates = dict.fromkeys(verdict.estimates) | summary.estimates
     return Diagnosis(
         state, faults, not_assessed, estimates, summary.assessed, alerts, verdict.notes + doubts

@@ -1,13 +1,21 @@
 """What a monitor concludes."""
 
+from collections.abc import Collection
 from typing import Literal, TypeAlias
 
 import msgspec
 
-from fluxwatch.lane import Evidence
+from fluxwatch.lane import ANOMALY, SENSOR_FAULT, Evidence
 
 State: TypeAlias = Literal["learning", "healthy", "fault", "unknown"]
 Level: TypeAlias = Literal["warning", "critical"]
+
+
+def state_of(alarms: Collection[str], assessed: Collection[str]) -> State:
+    """Sound sensors and the lack of an anomaly do not by themselves make a motor healthy."""
+    if alarms:
+        return "fault"
+    return "healthy" if set(assessed) - {SENSOR_FAULT, ANOMALY} else "unknown"
 
 
 class Forecast(msgspec.Struct, frozen=True):

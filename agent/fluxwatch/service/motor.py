@@ -9,6 +9,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from fluxwatch.diagnosis.alarms import CLEARED_ADVICE
 from fluxwatch.diagnosis.lanes import Batch
 from fluxwatch.diagnosis.monitor import Monitor
 from fluxwatch.diagnosis.results import AlarmChange, Verdict
@@ -142,7 +143,7 @@ class Motor:
                 event="cleared",
                 confidence=1.0,
                 evidence=Evidence(reason),
-                advice="No action is needed.",
+                advice=CLEARED_ADVICE,
                 forecast=None,
             )
             for change in list(self.ledger.record.standing.values())
