@@ -27,7 +27,7 @@ class Together:
     def judge(self) -> None:
         motors, batches, self._motors, self._batches = self._motors, self._batches, [], []
         if len(motors) > 1:
-            # Each motor then scores its own windows, so only those at fault fail.
+            # If this fails, each motor scores its own windows, so that only those at fault fail.
             with suppress(Exception, SystemExit):
                 score_together(batches)
         for motor in motors:
