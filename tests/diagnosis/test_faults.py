@@ -124,6 +124,15 @@ def test_an_offset_on_a_dq_voltage_is_not_lost_flux():
     assert diagnosis(DEMO, offset, seconds=20).faults == ["sensor_fault"]
 
 
+@pytest.mark.parametrize("scenario", [Scenario(telemetry=Telemetry(theta=False)), SLOW_LOG])
+def test_a_gateway_that_repeats_one_sample_is_not_a_healthy_motor(scenario):
+    block = later(scenario).advance(30)
+    frozen = {name: np.full(len(block), values[0]) for name, values in block.channels.items()}
+    found = diagnose_blocks(monitor_for(scenario), [edited(block, **frozen)])
+    assert found.faults == ["sensor_fault"]
+    assert "frozen" in found.alerts[0].evidence.summary
+
+
 def test_single_wild_samples_move_no_verdict():
     block = later(DEMO).advance(30)
     rng = np.random.default_rng(1)

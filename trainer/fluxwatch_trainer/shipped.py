@@ -20,8 +20,12 @@ from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
 
 MOTORS_PER_SEED = 100_000
 _HELD_OUT_EVERY = 10
-_NORMAL_WEIGHT = np.array([6.0, 12.0, 8.0, 30.0])
-"""A plant's motors are healthy far more often than the training set's, and scores must say so."""
+_FALSE_ALARM_COST = np.array([0.5, 4.0, 0.5, 8.0])
+_WRONG_NAME_COST = np.array([0.3, 1.0, 0.3, 2.0])
+"""Against missing a plain fault. Friction and shorts stray furthest on a healthy motor."""
+_BETWEEN_WEIGHT = 0.05
+"""Between normal and plain either answer will do, so these windows only place the line."""
+_STRAY_SHARE = 0.1
 _UNASSESSED_WEIGHT = 0.05
 
 
@@ -37,11 +41,24 @@ def images_of(findings: FloatArray) -> torch.Tensor:
     return torch.from_numpy(np.concatenate([image.draw(chunk) for chunk in chunks]))
 
 
+def _with_stray_friction(windows: Windows) -> FloatArray:
+    """The findings, some with the friction moved by its error.
+
+    Hours of running hold rarer strays than the seconds of each motor that training sees.
+    """
+    rng, found = np.random.default_rng(0), image.Findings(*windows.findings.T)
+    strays = (rng.random(len(windows)) < _STRAY_SHARE) & ~windows.fast
+    moves = np.minimum(found.friction_error, 1) * rng.normal(size=len(windows))
+    return np.array(found._replace(friction=found.friction + strays * moves)).T
+
+
 def examples_of(windows: Windows) -> Examples:
-    weights = np.where(windows.normal, _NORMAL_WEIGHT, 1.0)
+    sound = ~windows.faulty.any(axis=1, keepdims=True)
+    costs = np.where(sound, _FALSE_ALARM_COST, _WRONG_NAME_COST)
+    weights = np.where(windows.normal, costs, np.where(windows.plain, 1.0, _BETWEEN_WEIGHT))
     weights *= np.where(windows.assessed, 1.0, _UNASSESSED_WEIGHT * ~windows.fast[:, None])
     return Examples(
-        images_of(windows.findings),
+        images_of(_with_stray_friction(windows)),
         torch.from_numpy(windows.faulty).float(),
         torch.from_numpy(weights).float(),
     )

@@ -32,7 +32,9 @@ from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
 
 _CHILLY = 0.25
 _NAMING_S, _STEADY_HASTE = 12.0, 2.5
-_MAX_POOLED_SHORT_ERROR = 0.01
+_MAX_POOLED_SHORT_ERROR = 0.005
+_STALE_ERRORS = 2.5
+"""A slice that is this much vaguer than its pool has added next to nothing to it."""
 
 
 class Assessor:
@@ -133,14 +135,21 @@ class Assessor:
             report.not_assessed[POOR_LUBRICATION] = "the grease may still be cold"
 
     def short(
-        self, report: Report, pooled: Imbalance | None, layout: Layout, timing: Timing
+        self,
+        report: Report,
+        newest: Imbalance | None,
+        pooled: Imbalance | None,
+        layout: Layout,
+        timing: Timing,
     ) -> None:
-        if pooled is None:
+        if newest is None or pooled is None:
             hidden = summary.short_hidden(self._learned, layout, timing)
             report.not_assessed[INTER_TURN_SHORT] = hidden or shorts.OFF_SPEED
             return
         report.findings = report.findings._replace(short=pooled.size, short_error=pooled.error)
-        if pooled.error > _MAX_POOLED_SHORT_ERROR and pooled.size < 4 * pooled.error:
+        # Without news, one disturbed second would speak three times, and confirm itself.
+        stale = newest.error > _STALE_ERRORS * pooled.error and not newest.likely
+        if stale or (pooled.error > _MAX_POOLED_SHORT_ERROR and not pooled.likely):
             report.not_assessed[INTER_TURN_SHORT] = shorts.TOO_NOISY
             return
         current_a = self._learned.electrical.alignment.scale.current_a

@@ -27,7 +27,7 @@ SHORT_SIZE = 0.004
 """With `OVERHEATING_RATIO`, the sizes at which the CNN is taught that each fault begins."""
 
 MAX_RESISTANCE_ERROR = 0.06
-_MAX_FLUX_ERROR = 0.02
+_MAX_FLUX_ERROR, _MAX_SUSPECT_FLUX_ERROR = 0.02, 0.034
 _MAX_FRICTION_ERROR = 0.35
 _SURE_DEVIATIONS = 3.5
 _REACH = 2.5
@@ -101,10 +101,12 @@ class Report:
             _TOO_STEADY,
         )
         loss = hot_flux - flux
+        # So much lost flux is a fault whatever the heat, so the classifier may weigh a vaguer one.
+        suspect = loss - DEMAGNETIZATION_LOSS > 0.7 * loss_error
         self._add(
             DEMAGNETIZATION,
             loss - DEMAGNETIZATION_LOSS,
-            loss_error / _MAX_FLUX_ERROR,
+            loss_error / (_MAX_SUSPECT_FLUX_ERROR if suspect else _MAX_FLUX_ERROR),
             loss_error,
             Evidence(
                 f"flux {flux - 1:+z.1%}, where heat explains down to {hot_flux - 1:+z.1%}",
@@ -146,13 +148,9 @@ class Report:
         evidence: Evidence,
         reason: str,
     ) -> None:
-        """A fault is assessed if its estimate is sharp, or too far from the line to need that.
-
-        A vague estimate on the fault's side is also passed on, for the classifier to weigh.
-        """
+        """A fault is assessed if its estimate is sharp, or too far from the line to need that."""
         far = vagueness <= 3 and abs(margin) > _SURE_DEVIATIONS * error
-        suspect = vagueness <= 1.7 and margin > 0.7 * error
-        if vagueness <= 1 or far or suspect:
+        if vagueness <= 1 or far:
             self.evidence[fault] = evidence
         else:
             self.not_assessed[fault] = reason

@@ -79,6 +79,9 @@ def sensor_problem(
     """Name a failed sensor. `misfit` says that the motor's equations no longer hold."""
     if traits.speed_rad_s < 2 * MIN_SPEED * abs(scale.speed_rad_s):
         return None
+    # No running motor holds every signal to the last digit; a gateway that has hung does.
+    if len(traits.stuck) == len(layout.required) and set(traits.stuck) - set(baseline.often_flat):
+        return "every signal is frozen: the drive or its gateway repeats one sample"
     alternating = [
         *(layout.current_weights if layout.current_frame == "stator" else ()),
         *(layout.voltage_weights if layout.voltage_frame == "stator" else ()),
