@@ -13,6 +13,7 @@ from fluxwatch_trainer.campaign.campaign import Results
 from fluxwatch_trainer.campaign.drift import DAYS
 from fluxwatch_trainer.campaign.faults import Trial
 from fluxwatch_trainer.campaign.scoring import Rates
+from fluxwatch_trainer.population import draw_installation
 
 TARGET_GROUP = "varied duty, 1 kHz or more"
 _NAMES = (*MOTOR_FAULTS, SENSOR_FAULT, ANOMALY)
@@ -32,6 +33,7 @@ class Table:
 def tables(results: Results) -> list[Table]:
     makers = (
         _targets,
+        _sizes,
         _groups,
         _confusion,
         _false_alerts,
@@ -81,7 +83,8 @@ def _targets(results: Results) -> Table:
     note = (
         f"On {TARGET_GROUP}, within 10 s of a step "
         "to resistance +20%, friction x2, flux -5% "
-        "beyond heat, or a short that adds 1% of rated current. Not assessed counts as a miss."
+        "beyond heat, or a short that adds 1% of rated current. Not assessed counts as a miss. "
+        "So does an anomaly, but it is no wrong name."
     )
     return Table(
         "Faults at the target sizes",
@@ -89,6 +92,21 @@ def _targets(results: Results) -> Table:
         ("Injected", *_OUTCOME),
         [*rows, ["All", *_outcome(trials)]],
     )
+
+
+def _sizes(results: Results) -> Table:
+    def size_of(trial: Trial) -> str:
+        drive = draw_installation(trial.seed).scenario.drive
+        power = "50 W to 5 kW" if drive.rated_power_w < 5000 else "5 to 100 kW"
+        return power + (", field weakening" if drive.speed_range > 1 else "")
+
+    trials = (t for t in results.trials if t.kind == "target" and t.group == TARGET_GROUP)
+    rows = [
+        [name, len({t.seed for t in group}), *_outcome(group)]
+        for name, group in _grouped(trials, size_of).items()
+    ]
+    note = "The same trials. The larger the motor, the less of its voltage drops in the winding."
+    return Table("By size of motor", note, ("Rated power", "Motors", *_OUTCOME), rows)
 
 
 def _groups(results: Results) -> Table:
@@ -245,7 +263,7 @@ def _calibration(results: Results) -> Table:
         for band, count, score, share in results.scoring.calibration()
     ]
     note = (
-        "A third of these windows hold each fault. Scores assume "
-        "far fewer, so middling ones err low here."
+        "A third of these windows hold each fault. Training asks little of sizes between "
+        "normal and plain, so a middling score is a rough guide only."
     )
     return Table("Calibration", note, ("Score", "Windows", "Mean score", "Truly faulty"), rows)

@@ -21,6 +21,7 @@ from fluxwatch_plugins.extractors.gfrf import electrical, novelty, shorts, summa
 from fluxwatch_plugins.extractors.gfrf.findings import (
     LUBRICATION_RATIO,
     MAX_RESISTANCE_ERROR,
+    SHORT_SIZE,
     Report,
 )
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
@@ -33,8 +34,6 @@ from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
 _CHILLY = 0.25
 _NAMING_S, _STEADY_HASTE = 12.0, 2.5
 _MAX_POOLED_SHORT_ERROR = 0.005
-_STALE_ERRORS = 2.5
-"""A slice that is this much vaguer than its pool has added next to nothing to it."""
 
 
 class Assessor:
@@ -135,21 +134,16 @@ class Assessor:
             report.not_assessed[POOR_LUBRICATION] = "the grease may still be cold"
 
     def short(
-        self,
-        report: Report,
-        newest: Imbalance | None,
-        pooled: Imbalance | None,
-        layout: Layout,
-        timing: Timing,
+        self, report: Report, pooled: Imbalance | None, layout: Layout, timing: Timing
     ) -> None:
-        if newest is None or pooled is None:
+        if pooled is None:
             hidden = summary.short_hidden(self._learned, layout, timing)
             report.not_assessed[INTER_TURN_SHORT] = hidden or shorts.OFF_SPEED
             return
         report.findings = report.findings._replace(short=pooled.size, short_error=pooled.error)
-        # Without news, one disturbed second would speak three times, and confirm itself.
-        stale = newest.error > _STALE_ERRORS * pooled.error and not newest.likely
-        if stale or (pooled.error > _MAX_POOLED_SHORT_ERROR and not pooled.likely):
+        # One disturbed second is in three pools, so a doubtful size would confirm itself.
+        doubtful = pooled.size > SHORT_SIZE or pooled.error > _MAX_POOLED_SHORT_ERROR
+        if doubtful and not pooled.likely:
             report.not_assessed[INTER_TURN_SHORT] = shorts.TOO_NOISY
             return
         current_a = self._learned.electrical.alignment.scale.current_a

@@ -12,8 +12,8 @@ MIN_WINDOWS = 8
 _OVERLAP_EXCESS = 1.5
 """Windows overlap, so their mean has this much more variance than if they did not."""
 _VARIED_SPEED = 0.01
-_FOLDED_SHARE = 0.2
-"""What is left of folded harmonics in a mean over several speeds, at which their phases differ."""
+_FOLDED_SHARE, _FOLDED_POWER_SHARE = 0.2, 0.4
+"""What is left of folded harmonics over several speeds, in a mean and in the lasting power."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +41,9 @@ def pool(readings: Records, persistence: float | None) -> Imbalance | None:
     weights = 1 / (noises + lasting + readings["transient"] + readings["tone"] ** 2)
     weights /= weights.sum()
     noise, mean_speed = float(weights**2 @ noises) * _OVERLAP_EXCESS, float(weights @ speed)
-    varied = persistence is None and weights @ (speed - mean_speed) ** 2 > _VARIED_SPEED**2
-    folded = float(weights @ readings["folded"]) * (_FOLDED_SHARE if varied else 1)
+    varied = weights @ (speed - mean_speed) ** 2 > _VARIED_SPEED**2
+    share = _FOLDED_SHARE if persistence is None else _FOLDED_POWER_SHARE
+    folded = float(weights @ readings["folded"]) * (share if varied else 1)
     bias = math.hypot(weights @ readings["bias"], folded)
     if persistence is not None:
         power, doubt = lasting_power(short, weights, noises)

@@ -16,7 +16,7 @@ _MISFIT = 6.0
 _MISFIT_VOLTAGE = 0.02
 _SLIP_RAD = math.radians(8)
 _INDUCTANCE_CHANGE = 0.18
-_DISCORD_VOLTAGE = 0.005
+_DISCORD_VOLTAGE, _LONGEST_DISCORD_SLICE_S = 0.005, 5.0
 _UNSETTLED_SLICES, _DISCORDANT_SLICES = 3, 9
 """A step makes two slices in a row disagree with those before them. More is no settled change."""
 _BROKEN_SLICES = 12
@@ -61,11 +61,8 @@ class Screening:
         )
         if short and short.size > max(4 * short.error, 0.02):
             change, self._discords = None, 0  # the short explains whatever else the fit found
-        discordant = change and change.discord > max(
-            _MISFIT * self._motor.noise.q, _DISCORD_VOLTAGE
-        )
-        step = 1 if discordant else -2 if change else 0
-        self._discords = min(max(self._discords + step, 0), _DISCORDANT_SLICES + 4)
+        if change:
+            self._count_discord(change, piece.timing.slice_s)
         self._broken_slices = max(self._broken_slices - 1, 0)
         seen, upset = traits.measure(piece.samples, layout), None
         if failed := traits.sensor_problem(
@@ -91,6 +88,14 @@ class Screening:
                 Evidence("no one motor fits the voltages: a voltage or speed signal has an offset"),
             )
         return self._hold.follow(upset)
+
+    def _count_discord(self, change: ElectricalChange, slice_s: float) -> None:
+        # A baseline from one operating point misjudges all others, and over a long slice heat
+        # alone moves the voltage.
+        telling = self._motor.knows_resistance and slice_s < _LONGEST_DISCORD_SLICE_S
+        limit = max(_MISFIT * self._motor.noise.q, _DISCORD_VOLTAGE)
+        step = 1 if telling and change.discord > limit else -2
+        self._discords = min(max(self._discords + step, 0), _DISCORDANT_SLICES + 4)
 
     def _wrong_speed(self, piece: Slice, layout: Layout) -> str | None:
         turns = self._learned.turns_per_speed

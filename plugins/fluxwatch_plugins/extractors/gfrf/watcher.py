@@ -118,11 +118,11 @@ class GfrfWatcher(Watcher):
             report.not_assessed = dict.fromkeys(MOTOR_FAULTS, upset.evidence.summary)
         elif change and self._screening.unsettled:
             report.not_assessed = dict.fromkeys(_FITTED_FAULTS, _UNSETTLED)
-            assess.short(report, newest, pooled, front.layout, timing)
+            assess.short(report, pooled, front.layout, timing)
         elif change:
             assess.heat_and_flux(report, change, pooled, temperature_c, hop_s, found.current[used])
             assess.friction(report, time, found, rows, used, change, pooled)
-            assess.short(report, newest, pooled, front.layout, timing)
+            assess.short(report, pooled, front.layout, timing)
         else:
             report.not_assessed = dict.fromkeys(MOTOR_FAULTS, _why_idle(rows, found, fresh))
         if self._shorts:
