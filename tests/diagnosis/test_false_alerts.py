@@ -21,6 +21,7 @@ HOP_S = 0.04
         pytest.param(31, 160, id="a harmonic folds onto the shaft's frequency"),
         pytest.param(97, 720, id="the memory grows for minutes at one operating point"),
         pytest.param(196, 400, id="a load step falls within a move, at 10 Hz"),
+        pytest.param(335, 800, id="a baseline from one operating point has no resistance"),
     ],
 )
 def test_a_healthy_motor_raises_nothing(installation, seconds):

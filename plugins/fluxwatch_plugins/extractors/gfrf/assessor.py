@@ -32,6 +32,7 @@ from fluxwatch_plugins.extractors.gfrf.thermal import COPPER_ZERO_C, PROVISIONAL
 from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
 
 _CHILLY = 0.25
+_MEANINGLESS_ERROR = 0.5
 _NAMING_S, _STEADY_HASTE = 12.0, 2.5
 _MAX_POOLED_SHORT_ERROR = 0.005
 
@@ -71,6 +72,10 @@ class Assessor:
         working = np.array([heat.working_resistance, heat.working_flux])
         ratios, covariance = ratios / working, covariance / np.outer(working, working)
         report.add_heat_and_flux(ratios, covariance, heat)
+        if error > _MEANINGLESS_ERROR and not motor.knows_resistance:
+            # The fit trades the two at will here, and only the voltage that they make is sure.
+            ratios = np.array([1.0, change.flux_alone / heat.working_flux])
+            covariance = np.diag(covariance.diagonal())
         attributable = not report.not_assessed
         shift = novelty.unattributed_shift(ratios, covariance, heat, attributable=attributable)
         # A known fault gets the time to be named first; on a steady duty that would be in vain.

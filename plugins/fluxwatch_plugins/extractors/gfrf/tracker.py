@@ -36,6 +36,8 @@ class ElectricalChange:
     ratios: FloatArray
     """Resistance and flux, against the baseline."""
     covariance: FloatArray
+    flux_alone: float
+    """The flux ratio that explains the same voltages with the resistance unchanged."""
     slip_rad: float
     """How far the d axis has turned; zero unless that is beyond doubt."""
     inductance_change: float
@@ -118,6 +120,7 @@ class Tracker:
         estimate = self._voltages.add(time, columns, target, pull, slice_s)
         change = estimate.change[:2] / self._sizes
         covariance = estimate.covariance[:2, :2] / np.outer(self._sizes, self._sizes)
+        flux_alone = float(1 + change[1] - change[0] * covariance[0, 1] / covariance[0, 0])
         # A ratio is no surer than the baseline's value under it.
         vagueness = np.minimum(self._size_errors * np.hypot(change, 0.3 * self._size_errors), 1.0)
         covariance = covariance + np.diag(_ERROR_FLOORS**2 + vagueness**2)
@@ -134,7 +137,15 @@ class Tracker:
         # As if every row of the slice were off by as much.
         discord = motor.noise.q * math.sqrt(estimate.discord * motor.excess / len(held))
         return ElectricalChange(
-            1 + change, covariance, slip, inductance, discord, estimate.misfit, now, estimate.slices
+            1 + change,
+            covariance,
+            flux_alone,
+            slip,
+            inductance,
+            discord,
+            estimate.misfit,
+            now,
+            estimate.slices,
         )
 
     def friction(
