@@ -6,7 +6,8 @@ from contextlib import suppress
 from fluxwatch.diagnosis.lanes import Batch, score_together
 from fluxwatch.service.motor import Motor
 
-_MOST_MOTORS = 16
+_MOST_MOTORS = 4
+"""That saves most of the cost per call. Larger batches hold more memory."""
 
 
 class Together:
