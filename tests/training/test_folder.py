@@ -23,7 +23,9 @@ def write(path, seed, rows=slice(None), start_s=0.0):
 
 def lay_out(root, names, settings=None):
     for seed, name in enumerate(names):
-        write(root / name, seed)
+        path = root / name
+        write(written := path.with_suffix(".csv"), seed)
+        written.rename(path)
     if settings:
         (root / "motor.toml").write_text(settings)
     return root
