@@ -71,9 +71,15 @@ def test_each_parameter_marks_its_own_corner_of_the_image():
 
 def rolling_fit():
     tuning = Tuning(
-        1, np.array([1e-4]), np.array([0.01]), slices=10, slices_after_change=2, excess=1.0
+        1,
+        np.array([1e-4]),
+        np.zeros(1),
+        np.array([0.01]),
+        slices=10,
+        slices_after_change=2,
+        excess=1.0,
     )
-    return RollingFit(np.eye(1) * 100, tuning)
+    return RollingFit(np.full((1, 1, 1), 100.0), tuning)
 
 
 def feed(fit, seconds, truth, strength, rng):

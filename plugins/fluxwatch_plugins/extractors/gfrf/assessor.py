@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fluxwatch.api import (
     ANOMALY,
@@ -17,21 +17,30 @@ from fluxwatch.api import (
     FloatArray,
     Layout,
 )
-from fluxwatch_plugins.extractors.gfrf import electrical, novelty, shorts, summary
+from fluxwatch_plugins.extractors.gfrf import novelty, shorts, summary
 from fluxwatch_plugins.extractors.gfrf.findings import (
     LUBRICATION_RATIO,
     MAX_RESISTANCE_ERROR,
+    NO_MOVE,
     SHORT_SIZE,
     Report,
 )
+from fluxwatch_plugins.extractors.gfrf.friction import Friction
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
+from fluxwatch_plugins.extractors.gfrf.load import Terms
 from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
 from fluxwatch_plugins.extractors.gfrf.records import Timing
-from fluxwatch_plugins.extractors.gfrf.rows import Rows
-from fluxwatch_plugins.extractors.gfrf.thermal import COPPER_ZERO_C, PROVISIONAL_RATIO, Heat
-from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange, Tracker
+from fluxwatch_plugins.extractors.gfrf.thermal import (
+    COPPER_ZERO_C,
+    OVERHEATING_RATIO,
+    PROVISIONAL_RATIO,
+    Heat,
+)
+from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange
 
 _CHILLY = 0.25
+_THROTTLE_DOUBT = 0.6
+"""A change of the square law, as a share of it, passes for this much friction."""
 _MEANINGLESS_ERROR = 0.5
 _NAMING_S, _STEADY_HASTE = 12.0, 2.5
 _MAX_POOLED_SHORT_ERROR = 0.005
@@ -40,10 +49,11 @@ _MAX_POOLED_SHORT_ERROR = 0.005
 class Assessor:
     """Each method adds what it finds to the window's `Report`."""
 
-    def __init__(self, learned: Learned, tracker: Tracker, max_temperature_c: float) -> None:
-        self._learned, self._tracker = learned, tracker
+    def __init__(self, learned: Learned, max_temperature_c: float) -> None:
+        self._learned = learned
         self._max_temperature_c = max_temperature_c
         self.heat = Heat(not learned.warm, not learned.warm or learned.still_warming)
+        self.shaft = Friction(learned.mechanical)
         self._shifted_s = 0.0
 
     def heat_and_flux(
@@ -56,14 +66,21 @@ class Assessor:
         current: ComplexArray,
     ) -> None:
         motor, heat = self._learned.electrical, self.heat
-        ratios, covariance = change.ratios, change.covariance
         if short and short.likely:
             # The fit allows for a short's current, but only as far as its effect is linear.
             flux_doubt = short.size**2 * motor.lq / 2
             resistance_doubt = flux_doubt * motor.lq / motor.belief.values["resistance"]
-            covariance = covariance + np.diag([resistance_doubt, flux_doubt]) ** 2
+            doubts = np.diag([resistance_doubt, flux_doubt]) ** 2
+            change = replace(change, covariance=change.covariance + doubts)
+        line = OVERHEATING_RATIO * heat.warm_up * heat.working_resistance - 1
+        # What counts is the doubt at the line. A vague baseline cannot vouch for no change either.
+        judged = math.hypot(min(abs(change.ratios[0] - 1), line), 0.3 * change.size_errors[0])
+        ratios, covariance = change.ratios, change.doubted(judged)
         if temperature_c is not None and covariance[0, 0] > (MAX_RESISTANCE_ERROR / 2) ** 2:
-            ratios, covariance = self._with_temperature(ratios, covariance, temperature_c)
+            ratios, covariance = self._with_temperature(change, temperature_c) or (
+                ratios,
+                covariance,
+            )
         error = math.sqrt(covariance[0, 0])
         if error < MAX_RESISTANCE_ERROR:
             heat.follow(float(ratios[0]), error, hop_s)
@@ -72,10 +89,8 @@ class Assessor:
         working = np.array([heat.working_resistance, heat.working_flux])
         ratios, covariance = ratios / working, covariance / np.outer(working, working)
         report.add_heat_and_flux(ratios, covariance, heat)
-        if error > _MEANINGLESS_ERROR and not motor.knows_resistance:
-            # The fit trades the two at will here, and only the voltage that they make is sure.
-            ratios = np.array([1.0, change.flux_alone / heat.working_flux])
-            covariance = np.diag(covariance.diagonal())
+        if error > _MEANINGLESS_ERROR:
+            covariance = change.doubted(line) / np.outer(working, working)
         attributable = not report.not_assessed
         shift = novelty.unattributed_shift(ratios, covariance, heat, attributable=attributable)
         # A known fault gets the time to be named first; on a steady duty that would be in vain.
@@ -87,54 +102,56 @@ class Assessor:
             report.evidence[ANOMALY] = shift
 
     def _with_temperature(
-        self, ratios: FloatArray, covariance: FloatArray, temperature_c: float
-    ) -> tuple[FloatArray, FloatArray]:
+        self, change: ElectricalChange, temperature_c: float
+    ) -> tuple[FloatArray, FloatArray] | None:
         """Let the winding's sensor stand in for a resistance that the signals leave vague."""
         baseline_c = self._learned.temperature_c
         if baseline_c is None:
-            return ratios, covariance
+            return None
         rise = (temperature_c - baseline_c) / (baseline_c - COPPER_ZERO_C)
+        ratios, covariance = change.ratios, change.doubted(math.hypot(rise, 0.015))
         surprise, variance = 1 + rise - ratios[0], covariance[0, 0] + (0.015 + 0.1 * abs(rise)) ** 2
         # A sensor that the signals contradict may be dead, or the resistance may lie elsewhere.
         if surprise**2 > 9 * variance:
-            return ratios, covariance
+            return None
         gain = covariance[0] / variance
         return ratios + gain * surprise, covariance - np.outer(gain, covariance[0])
 
     def friction(
         self,
         report: Report,
-        time: float,
-        found: electrical.Equations,
-        rows: Rows,
-        used: NDArray[np.bool_],
+        balance: Terms,
+        hop_s: float,
         change: ElectricalChange,
         short: Imbalance | None,
     ) -> None:
         if hidden := summary.friction_hidden(self._learned):
             report.not_assessed[POOR_LUBRICATION] = hidden
             return
-        flux_ratio = float(change.ratios[1]) if change.covariance[1, 1] < 0.03**2 else 1.0
-        fitted = self._tracker.friction(time, found, rows, used, flux_ratio)
+        chilly = self.heat.cold_friction > 1 + _CHILLY
+        fitted = self.shaft.add(balance, hop_s, self.heat.cold_friction if chilly else 1.0)
         if fitted is None:
-            report.not_assessed[POOR_LUBRICATION] = (
-                "the motor did not run long enough without a break"
-            )
+            report.not_assessed[POOR_LUBRICATION] = NO_MOVE
             return
-        added, error = fitted
+        belief = self._learned.mechanical.belief
+        own, reference = belief.values["friction"], self._learned.mechanical.reference_friction
+        flux_ratio = float(change.ratios[1]) if change.covariance[1, 1] < 0.03**2 else 1.0
+        added = (own + (fitted[0] - 1) * reference) * flux_ratio - own
+        error = math.hypot(
+            fitted[1] * reference,
+            belief.error("friction"),
+            _THROTTLE_DOUBT * belief.values["square_law"],
+            0.001 + 0.02 * abs(flux_ratio - 1),
+        )
         if short and short.size > 2 * short.error:
             error = math.hypot(error, 0.06 * short.size, short.error / 2)
-        belief, reference = (
-            self._learned.mechanical.belief,
-            self._learned.mechanical.reference_friction,
-        )
-        own = belief.values["friction"]
         own_ratio = 1 + added / own if belief.error("friction") < 0.35 * own else None
-        report.add_friction(1 + added / reference, error / reference, added, own_ratio)
-        ratio, reach, cold = 1 + added / reference, 2 * error / reference, self.heat.cold_friction
+        ratio = 1 + added / reference
+        report.add_friction(ratio, error / reference, added, own_ratio)
         if (
-            cold > 1 + _CHILLY
-            and LUBRICATION_RATIO - reach < ratio < LUBRICATION_RATIO * cold + reach
+            chilly
+            and not self.shaft.runs_freely
+            and ratio - 2 * error / reference < LUBRICATION_RATIO
         ):
             report.not_assessed[POOR_LUBRICATION] = "the grease may still be cold"
 

@@ -20,7 +20,15 @@ from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
 CORE = ("resistance", "flux", "angle", "lq", "ld", "dead_time", "delay")
 SHAPE = (
-    *("dead_time_knee", "dead_time_tail", "skin_effect", "offset_d", "offset_q"),
+    *(
+        "dead_time_knee",
+        "dead_time_tail",
+        "dead_time_lag",
+        "sample_hold",
+        "skin_effect",
+        "offset_d",
+        "offset_q",
+    ),
     *("d_w2", "d_w_iq_abs_iq", "d_w_iq3", "d_w_id_iq", "d_w_id", "d_w_iq2"),
     *("q_w_abs_w", "q_w_iq", "q_w_abs_iq", "q_w_iq2", "q_w_iq4", "q_w_id2", "q_w_id_iq2"),
 )
@@ -29,13 +37,16 @@ FLUX_TERMS = frozenset(
     {"flux", "angle", "lq", "ld", *(name for name in SHAPE if name[1:5] == "_w_i"), "q_w_abs_iq"}
 )
 """Those that are speed times a flux linkage, and so make torque."""
-DYNAMIC = ("ld_transient", "lq_transient", "speed_lag_q", "speed_lag_d")
+DYNAMIC = ("ld_transient", "lq_transient", "speed_lag_q", "speed_lag_d", "speed_lag_weakened")
 NAMES = (*CORE, *SHAPE, *DYNAMIC)
 RESISTANCE, FLUX, ANGLE, LQ, LD, DEAD_TIME = range(6)
 
 MIN_SPEED = 0.05
 _SMALL_CURRENT = 0.04
 _TYPICAL_INDUCTANCE = 0.3
+_RIPPLE_ORDERS = np.array([6.0, 12.0, 18.0])
+_RIPPLE_SIZES = 0.01 * (6 / _RIPPLE_ORDERS) ** 2
+"""What dead time and the magnets' shape add to the voltage at those orders, at most."""
 
 Reference = Literal["angle", "back_emf", "magnitude"]
 """What shows where the d axis lies."""
@@ -166,18 +177,17 @@ class Equations:
     bin_current: ComplexArray
 
 
-def static_columns(i: ComplexArray, w: FloatArray, alignment: Alignment) -> ComplexArray:
+def static_columns(i: ComplexArray, u: ComplexArray, w: FloatArray) -> ComplexArray:
     """The columns of `CORE` and `SHAPE`, at these currents and speeds."""
     i_d, i_q = i.real, i.imag
     power = i_d**2 + i_q**2
     sharp, knee, tail = (i / np.sqrt(power + width**2) for width in (0.015, 0.06, 0.25))
     w_iq, w_id, iq2, size_q = w * i_q, w * i_d, i_q * i_q, np.abs(i_q)
-    expected = alignment.resistance * i + 1j * w * (alignment.flux + alignment.lq * i)
     ones = np.ones_like(w)
     return np.array(
         [
-            *(i, 1j * w, w, -w_iq, 1j * w_id, sharp, 1j * w * expected),
-            *(knee - sharp, tail - knee, w * w * i, ones, 1j * ones),
+            *(i, 1j * w, w, -w_iq, 1j * w_id, sharp, 1j * w * u),
+            *(knee - sharp, tail - knee, 1j * w * sharp, w * w * u, w * w * i, ones, 1j * ones),
             *(w * w, w_iq * size_q, w_iq * iq2, w_iq * i_d, w_id, w * iq2),
             *(w * np.array([np.abs(w), i_q, size_q, iq2, iq2 * iq2, i_d * i_d, i_d * iq2]) * 1j),
         ]
@@ -186,12 +196,14 @@ def static_columns(i: ComplexArray, w: FloatArray, alignment: Alignment) -> Comp
 
 def equations(bins: Records, rows: Rows, alignment: Alignment) -> Equations:
     i, u, w, _ = alignment.apply(bins["current"], bins["voltage"], bins["speed"])
-    static = static_columns(i, w, alignment)
+    static = static_columns(i, u, w)
     columns = np.empty((len(rows), len(NAMES)), complex)
     columns[:, : -len(DYNAMIC)] = rows.mean(static)
     current, speed, voltage = columns[:, RESISTANCE], columns[:, ANGLE].real, rows.mean(u)
     di, dw = rows.rate(i), rows.rate(w)
-    columns[:, -len(DYNAMIC) :] = np.array([di.real, 1j * di.imag, 1j * dw, dw * current.imag]).T
+    columns[:, -len(DYNAMIC) :] = np.array(
+        [di.real, 1j * di.imag, 1j * dw, dw * current.imag, 1j * dw * current.real]
+    ).T
     size = np.abs(current)
     # An inverter that is off reports no voltage while the rotor coasts.
     off = (size < _SMALL_CURRENT) & (np.abs(voltage) < 0.3 * alignment.flux * np.abs(speed))
@@ -199,7 +211,15 @@ def equations(bins: Records, rows: Rows, alignment: Alignment) -> Equations:
     # Dead time is ill defined where the current is small or reverses.
     unsettled = np.maximum(0.0, 1 - np.abs(columns[:, DEAD_TIME])) + 0.3 * (size < _SMALL_CURRENT)
     doubt = 0.01 * unsettled + 1e-4 * np.abs(di) + 2e-4 * np.abs(dw)
+    doubt += _folded_ripple(rows.mean(bins["cycles"]), rows.samples_each)
     return Equations(columns, voltage, current, speed, dw, doubt, running, u, static, i)
+
+
+def _folded_ripple(cycles_per_sample: FloatArray, samples_per_row: int) -> FloatArray:
+    """Where an order meets the sample rate, its ripple reads as a slow change of the load."""
+    ripple = np.abs(cycles_per_sample[:, None]) * _RIPPLE_ORDERS
+    beats_per_row = (ripple - np.maximum(np.rint(ripple), 1)) * samples_per_row
+    return np.asarray(1 / (1 + beats_per_row**6) @ _RIPPLE_SIZES)
 
 
 def real_equations(
@@ -236,16 +256,23 @@ def deviations(sizes: dict[str, float]) -> FloatArray:
     return np.array([max(sizes.get(name, 0.0), 1e-6) for name in NAMES])
 
 
-def drift(baseline: ElectricalBaseline) -> FloatArray:
-    """How far each coefficient may be from its baseline later on."""
+def drift(baseline: ElectricalBaseline, looseness: float) -> FloatArray:
+    """How far each coefficient may be from its baseline later on.
+
+    `looseness`, at most 1, scales the corrections, which on many a motor hardly move.
+    """
     known = {name: abs(value) for name, value in baseline.belief.values.items()}
     flux, lq, dead_time = known["flux"], known["lq"], known["dead_time"]
     resistance = known["resistance"] + baseline.belief.error("resistance")
     # Saturation follows the magnets' flux, and without an angle so does the frame itself.
     bend = 0.001 * lq + (0.0 if baseline.alignment.reference == "angle" else 0.008 * lq**2)
     sizes = {name: bend + 0.025 * known[name] for name in SHAPE if name[:2] in ("d_", "q_")}
-    sizes |= {name: 0.1 * known[name] for name in (*DYNAMIC, "delay", "skin_effect")}
+    sizes |= {
+        name: 0.1 * known[name] for name in (*DYNAMIC, "delay", "skin_effect", "dead_time_lag")
+    }
+    sizes |= {"ld": 0.03 * lq, "q_w_abs_w": 2e-4 * flux, "q_w_iq": bend / 4}
+    sizes |= {"offset_d": 1e-4, "offset_q": 1e-4}
+    sizes = {name: looseness * size for name, size in sizes.items()}
     sizes |= {"resistance": 0.7 * resistance, "flux": 0.3 * flux, "angle": 0.3 * flux}
-    sizes |= {"lq": 0.3 * lq, "ld": 0.03 * lq, "q_w_abs_w": 2e-4 * flux, "q_w_iq": bend / 4}
-    sizes |= {"dead_time": 0.1 * dead_time, "dead_time_knee": 0.1 * dead_time}
-    return deviations(sizes | {"offset_d": 1e-4, "offset_q": 1e-4})
+    sizes |= {"lq": 0.3 * lq, "dead_time": 0.1 * dead_time, "dead_time_knee": 0.1 * dead_time}
+    return deviations(sizes)

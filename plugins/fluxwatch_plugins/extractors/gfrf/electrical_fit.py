@@ -116,6 +116,7 @@ def _prior(alignment: Alignment, sizes: dict[str, float]) -> tuple[FloatArray, F
         "dead_time_tail": 0.1 * dead_time,
     }
     spread |= {"delay": 0.15 if measured else 0.03, "skin_effect": 0.05 * resistance}
+    spread |= {"dead_time_lag": 0.2 * dead_time, "sample_hold": 0.004}
     spread |= {"offset_d": 0.002, "offset_q": 0.001, "d_w2": 0.01, "q_w_abs_w": 0.003}
     spread |= dict.fromkeys(("d_w_iq_abs_iq", "d_w_iq3", "d_w_id_iq"), 0.15 * lq)
     spread |= dict.fromkeys(("d_w_id", "d_w_iq2", "q_w_iq", "q_w_abs_iq", "q_w_iq4"), 0.02 * lq)

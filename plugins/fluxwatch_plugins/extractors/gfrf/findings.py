@@ -35,6 +35,7 @@ _REACH = 2.5
 _TRUSTED_COLD = 0.85
 """A vague resistance ratio below this says more about the fit than about the winding."""
 _NOTHING_FOUND = Findings()
+NO_MOVE = "the speed hardly changed, or the load changed with it"
 _TOO_STEADY = "load and speed vary too little to tell resistance from flux"
 
 
@@ -136,7 +137,7 @@ class Report:
                 "x friction",
                 {"friction_ratio": round(ratio, 3), "uncertainty": round(error, 3)},
             ),
-            "the speed hardly changed, or the load changed with it",
+            NO_MOVE,
         )
 
     def _add(

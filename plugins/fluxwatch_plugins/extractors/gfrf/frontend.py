@@ -150,6 +150,8 @@ class FrontEnd:
         bins = np.empty(count, BIN)
         bins["t"], bins["speed"] = means[0].real, means[0].imag
         bins["current"], bins["voltage"] = means[2], means[3]
+        turns = (self.turns_per_speed or 0) * self.has_rotor(timing)
+        bins["cycles"] = means[0].imag * (turns * timing.period_s / math.tau)
         bins["age"] = np.arange(self._age, self._age + count)
         self._binned, self._age = stop, self._age + count
         self._bins.append(bins)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from fluxwatch.api import Block, InputError, LaneBaseline, Layout, Learner, MotorFacts
-from fluxwatch_plugins.extractors.gfrf import electrical, imbalance, novelty, traits, turning
+from fluxwatch_plugins.extractors.gfrf import electrical, imbalance, load, novelty, traits, turning
 from fluxwatch_plugins.extractors.gfrf.electrical import Alignment, ElectricalBaseline, Scale
 from fluxwatch_plugins.extractors.gfrf.electrical_fit import fit_electrical
 from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
@@ -141,7 +141,11 @@ class GfrfLearner(Learner):
         rise_k = temperatures[-1] - temperatures[0] if temperatures else 0.0
         learned = Learned(
             electrical=motor,
-            mechanical=fit_mechanical(found, rows, motor, old.mechanical if old else None),
+            mechanical=fit_mechanical(
+                load.terms(found, rows, found.running, motor),
+                timing.bins_per_slice // timing.row_hop_bins,
+                old.mechanical if old else None,
+            ),
             imbalance=self._fit_imbalance(front.layout, kept, motor, turns, timing),
             traits=traits.learn_traits(
                 [each.traits for each in steady or kept], old.traits if old else None

@@ -21,7 +21,7 @@ def pictures(learned: Learned, found: Findings) -> list[Image]:
         max(voltages["resistance"], 1e-3),
         max(abs(voltages["lq"]), 1e-3) / top_rad_s,
     )
-    friction, inertia = shaft.reference_friction, max(shaft.belief.values["inertia"], 0.01)
+    friction, inertia = shaft.reference_friction, max(shaft.inertia, 0.01)
     baseline = MotorParameters(
         resistance, inductance, abs(voltages["flux"]), inertia, friction, 1.0
     )

@@ -9,6 +9,8 @@ from fluxwatch_plugins.extractors.gfrf.records import Records, Timing
 
 _SENSOR_DRIFT = 0.0005
 """The negative-sequence current that ageing and warming sensors may add, per unit of current."""
+_FOLDED_SPREAD = 0.4
+"""The folded harmonics are a bound, not noise, so their standard deviation is less."""
 
 
 class Reading(NamedTuple):
@@ -84,6 +86,6 @@ class ImbalanceReader:
         )
         readings["error"] = np.sqrt(noise + found.doubt) * gain
         readings["bias"] = np.sqrt(np.abs(unknown) + drift**2) * gain
-        readings["folded"] = np.sqrt(found.folded) * gain
+        readings["folded"] = _FOLDED_SPREAD * np.sqrt(found.folded) * gain
         readings["gain_pattern"], readings["speed"] = columns[:, 0] * to_short, found.speed
         return readings

@@ -23,6 +23,7 @@ BIN = np.dtype(
         ("voltage", complex),
         ("speed", float),
         ("age", int),  # bins since the last gap
+        ("cycles", float),  # electrical cycles per sample; zero unless the rotor can be followed
     ]
 )
 PHASORS = np.dtype(

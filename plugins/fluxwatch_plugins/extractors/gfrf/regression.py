@@ -31,6 +31,9 @@ class Belief(msgspec.Struct, frozen=True):
         mean = np.array([self.values[name] for name in names])
         return mean, np.array(self.covariance)[np.ix_(order, order)]
 
+    def estimate(self, name: str) -> tuple[float, float]:
+        return self.values[name], self.error(name)
+
     def error(self, name: str) -> float:
         index = list(self.values).index(name)
         return float(self.covariance[index][index] ** 0.5)

@@ -21,7 +21,6 @@ _NO_OUTLIER = 2.5
 """In deviations. A slice with no larger residual is spared the reweighting."""
 _TRUST_ROUNDS, _SETTLED = 5, 0.1
 _TARGET = np.array([-1.0])
-_LONG_SLICE_S = 1.3
 _RESTART_S = 3600.0
 """How old the memory is taken to be after a restart, whose length is not known."""
 
@@ -31,7 +30,9 @@ class Tuning:
     watched: int
     """The first so many coefficients are the ones that faults change."""
     wander: FloatArray
-    """How far each of them drifts in normal running, per root second."""
+    """How far each of the first so many drifts in normal running, per root second."""
+    shifts: FloatArray
+    """How far each of the first so many may have stepped between the memory and the window."""
     good_enough: FloatArray
     """With errors below these, the window needs no memory."""
     slices: int
@@ -39,10 +40,6 @@ class Tuning:
     """How many slices must agree on a change before the older ones are dropped."""
     excess: float
     """The baseline's factor for errors that persist from row to row."""
-    per_slice: FloatArray | None = None
-    """How much each coefficient may differ from one slice to the next."""
-    needs_two: bool = False
-    """A change that rests on a single event counts as uncertain by its own size."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,15 +75,18 @@ class _Fit:
 
 
 class RollingFit:
-    def __init__(self, prior_covariance: FloatArray, tuning: Tuning) -> None:
+    def __init__(self, priors: FloatArray, tuning: Tuning) -> None:
+        """`priors` is a stack of covariances, loosest first. The data choose among them."""
         self._tuning = tuning
-        self._precision = np.linalg.inv(prior_covariance)
+        self._precisions = np.linalg.inv(priors)
+        self._prior_costs = np.linalg.slogdet(priors)[1]
+        self._precision: FloatArray = self._precisions[0]
         self._good_variance = tuning.good_enough**2
         self._window: list[_Entry] = []
         self._memory: FloatArray | None = None
         self._memory_time: float | None = None
         self._scatters = [1.0] * 3
-        self._latest = np.zeros(len(prior_covariance))
+        self._latest = np.zeros(priors.shape[-1])
 
     def add(
         self, time: float, columns: FloatArray, target: FloatArray, pull: FloatArray, slice_s: float
@@ -101,30 +101,19 @@ class RollingFit:
             self._remember(self._window.pop(0))
         grams = np.array([entry.gram for entry in self._window])
         fit = self._solve(grams.sum(axis=0))
-        # In long slices the rows are long too, and many a step of the load passes for part of the
-        # move that it falls in. A few such slices prove no change.
-        coarse = self._tuning.needs_two and slice_s > _LONG_SLICE_S
-        if not coarse and (start := self._change_point(grams, fit)):
+        if start := self._change_point(grams, fit):
             self._window, grams, self._memory = self._window[start:], grams[start:], None
             fit = self._solve(grams.sum(axis=0))
-        grams, fit = self._trusted(grams, fit)
-        covariance, remembered = fit.covariance_with_bias(), None
+        fit = self._likeliest(self._trusted(grams, fit.change))
+        covariance = fit.covariance_with_bias()
         if self._memory is not None:
             both = self._solve(fit.gram + self._memory)
             if self._split_gain(self._memory[None], both)[0] > _MEMORY_CHI_SQUARE:
                 self._memory = None
             elif (covariance.diagonal()[: self._tuning.watched] > self._good_variance).any():
                 remembered = self._aged_memory(self._window[0].time)
-                fit = self._solve(fit.gram + remembered)
+                fit = self._solve(fit.gram + _loosen(remembered, self._tuning.shifts))
                 covariance = fit.covariance_with_bias()
-        if self._tuning.needs_two:
-            # One move may reach over two slices.
-            events = grams[1:] + grams[:-1] if len(grams) > 1 else grams
-            if remembered is not None:
-                events = np.concatenate((events, remembered[None]))
-            covariance[0, 0] += (
-                (self._changes(fit.gram - events)[:, 0] - fit.change[0]) ** 2
-            ).max()
         before, self._latest = self._latest, fit.change
         self._scatters = [*self._scatters[-2:], self._window[-1].scatter]
         newest = self._window[-1]
@@ -154,36 +143,41 @@ class RollingFit:
         gram[: count + 1, : count + 1] = plain
         gram[:count, count + 1 :] = pull / (self._tuning.excess * scatter)
         gram[count + 1 :, :count] = gram[:count, count + 1 :].T
-        if self._tuning.per_slice is not None:
-            gram = _loosen(gram, self._tuning.per_slice)
         return _Entry(time, gram, float(_costs(gram, change)), scatter)
 
     def _solve(self, gram: FloatArray) -> _Fit:
         count = len(self._precision)
         covariance = np.linalg.inv(gram[:count, :count] + self._precision)
-        return _Fit(gram, covariance @ gram[:count, count], covariance)
+        return _Fit(gram, np.asarray(covariance @ gram[:count, count]), np.asarray(covariance))
 
-    def _changes(self, grams: FloatArray) -> FloatArray:
-        """The solution alone, of one Gram matrix or of a stack."""
+    def _likeliest(self, gram: FloatArray) -> _Fit:
+        """Take the prior under which these data are likeliest, and fit with it."""
         count = len(self._precision)
-        information, pull = grams[..., :count, :count], grams[..., :count, count : count + 1]
-        return np.asarray(np.linalg.solve(information + self._precision, pull)[..., 0])
+        informations, pull = gram[:count, :count] + self._precisions, gram[:count, count]
+        explained = np.linalg.solve(informations, pull) @ pull
+        costs = self._prior_costs + np.linalg.slogdet(informations)[1] - explained
+        self._precision = self._precisions[costs.argmin()]
+        return self._solve(gram)
 
-    def _trusted(self, grams: FloatArray, fit: _Fit) -> tuple[FloatArray, _Fit]:
-        """The slices, each weighted only as far as it agrees with the others, and their fit."""
+    def _changes(self, gram: FloatArray) -> FloatArray:
+        """The solution alone."""
+        count = len(self._precision)
+        return np.asarray(
+            np.linalg.solve(gram[:count, :count] + self._precision, gram[:count, count])
+        )
+
+    def _trusted(self, grams: FloatArray, change: FloatArray) -> FloatArray:
+        """The sum of the slices, each weighted only as far as it agrees with the others."""
         best = np.array([entry.best_cost for entry in self._window])
-        trust, weighted, change = np.ones(len(grams)), grams, fit.change
+        trust = np.ones(len(grams))
         for remaining in reversed(range(_TRUST_ROUNDS)):
             # A sound slice gains about one unit of cost for each thing that it can tell by itself.
             before, trust = trust, 4 / np.maximum(4.0, _costs(grams, change) - best)
-            settled = np.abs(trust / before - 1).max() < _SETTLED
-            if settled and weighted is grams:
-                return grams, fit
-            weighted = grams * trust[:, None, None]
-            if settled or not remaining:
+            weighted = np.tensordot(trust, grams, 1)
+            if not remaining or np.abs(trust / before - 1).max() < _SETTLED:
                 break
-            change = self._changes(weighted.sum(axis=0))
-        return weighted, self._solve(weighted.sum(axis=0))
+            change = self._changes(weighted)
+        return weighted
 
     def _change_point(self, grams: FloatArray, fit: _Fit) -> int:
         """The first slice after a step in the watched coefficients, or 0."""

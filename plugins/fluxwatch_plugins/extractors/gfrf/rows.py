@@ -30,6 +30,7 @@ class Rows:
         """The row spans no gap."""
         self.unbroken_rows = (bins["age"][last] - (taps - 1)) // timing.row_hop_bins
         """How many earlier rows lie in the same stretch."""
+        self.samples_each = taps * timing.samples_per_bin
         self._time_step = bins["t"][self._taps] @ self._slope
 
     def __len__(self) -> int:

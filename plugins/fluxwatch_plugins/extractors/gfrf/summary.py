@@ -13,7 +13,6 @@ from fluxwatch.api import (
 )
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.records import MIN_FAST_RATE_HZ, Timing
-from fluxwatch_plugins.extractors.gfrf.regression import Belief
 
 _EXTEND = "`agent learn --extend` with such running adds it"
 _PUMP_SHARE = 0.15
@@ -36,20 +35,30 @@ def quantities(learned: Learned) -> dict[str, Quantity]:
     measured = learned.electrical.alignment.reference == "angle"
     henry = ohm / electrical_rad_s
     return {
-        "resistance": _quantity(voltages, "resistance", ohm, "Ω"),
-        "flux": _quantity(voltages, "flux", scale.voltage_v / electrical_rad_s, "Wb" + times_poles),
-        "inductance_d": _quantity(voltages, "ld", henry if measured else None, "H" + times_poles),
-        "inductance_q": _quantity(voltages, "lq", henry if measured else None, "H" + times_poles),
-        "inertia": _quantity(torques, "inertia", torque_nm / shaft_rad_s, "kg·m²" + per_poles),
+        "resistance": _quantity(*voltages.estimate("resistance"), ohm, "Ω"),
+        "flux": _quantity(
+            *voltages.estimate("flux"), scale.voltage_v / electrical_rad_s, "Wb" + times_poles
+        ),
+        "inductance_d": _quantity(
+            *voltages.estimate("ld"), henry if measured else None, "H" + times_poles
+        ),
+        "inductance_q": _quantity(
+            *voltages.estimate("lq"), henry if measured else None, "H" + times_poles
+        ),
+        "inertia": _quantity(
+            learned.mechanical.inertia,
+            learned.mechanical.inertia_error,
+            torque_nm / shaft_rad_s,
+            "kg·m²" + per_poles,
+        ),
         "friction": _quantity(
-            torques, "friction", torque_nm / shaft_rad_s, "N·m·s/rad" + per_poles
+            *torques.estimate("friction"), torque_nm / shaft_rad_s, "N·m·s/rad" + per_poles
         ),
         "pole_pairs": Quantity(abs(turns) / shaft if turns and shaft else None, ""),
     }
 
 
-def _quantity(belief: Belief, name: str, unit_size: float | None, unit: str) -> Quantity:
-    value, error = belief.values[name], belief.error(name)
+def _quantity(value: float, error: float, unit_size: float | None, unit: str) -> Quantity:
     if unit_size is None or not error < 0.5 * value:
         return Quantity(None, unit)
     return Quantity(value * unit_size, unit, error * unit_size)

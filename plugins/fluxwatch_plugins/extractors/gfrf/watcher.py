@@ -19,7 +19,7 @@ from fluxwatch.api import (
     Watcher,
     Window,
 )
-from fluxwatch_plugins.extractors.gfrf import electrical, image, shorts
+from fluxwatch_plugins.extractors.gfrf import electrical, image, load, shorts
 from fluxwatch_plugins.extractors.gfrf.assessor import Assessor
 from fluxwatch_plugins.extractors.gfrf.findings import GfrfWindow, Report
 from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
@@ -43,9 +43,9 @@ class GfrfWatcher(Watcher):
     def __init__(self, learned: Learned, max_temperature_c: float) -> None:
         self._learned = learned
         self._front: FrontEnd | None = None
-        self._tracker = Tracker(learned)
+        self._tracker = Tracker(learned.electrical)
         self._screening = Screening(learned)
-        self._assessor = Assessor(learned, self._tracker, max_temperature_c)
+        self._assessor = Assessor(learned, max_temperature_c)
         self._shorts = None
         if learned.imbalance and learned.turns_per_speed:
             self._shorts = shorts.ShortLane(learned, learned.imbalance, learned.turns_per_speed)
@@ -109,7 +109,7 @@ class GfrfWatcher(Watcher):
         )
         report, change, assess = Report(), None, self._assessor
         if used.sum() >= _MIN_ROWS:
-            change = self._tracker.voltages(
+            change = self._tracker.add(
                 time, timing.slice_s, found, used, short.size if short else 0.0
             )
         upset = self._screening.examine(piece, front.layout, bins, found, phasors, change, pooled)
@@ -121,7 +121,8 @@ class GfrfWatcher(Watcher):
             assess.short(report, pooled, front.layout, timing)
         elif change:
             assess.heat_and_flux(report, change, pooled, temperature_c, hop_s, found.current[used])
-            assess.friction(report, time, found, rows, used, change, pooled)
+            balance = load.terms(found, rows, used, self._learned.electrical)
+            assess.friction(report, balance, hop_s, change, pooled)
             assess.short(report, pooled, front.layout, timing)
         else:
             report.not_assessed = dict.fromkeys(MOTOR_FAULTS, _why_idle(rows, found, fresh))
@@ -161,12 +162,17 @@ class GfrfWatcher(Watcher):
         return pictures(self._learned, self._findings)
 
     def save(self) -> Json:
-        return {"heat": msgspec.to_builtins(self._assessor.heat), "fits": self._tracker.save()}
+        return {
+            "heat": msgspec.to_builtins(self._assessor.heat),
+            "voltages": self._tracker.save(),
+            "friction": self._assessor.shaft.save(),
+        }
 
     def restore(self, saved: Json) -> None:
         self._assessor.heat = msgspec.convert(saved["heat"], Heat)
         self._assessor.heat.miss(math.inf)
-        self._tracker.restore(saved["fits"])
+        self._tracker.restore(saved["voltages"])
+        self._assessor.shaft.restore(saved["friction"])
 
 
 def _why_idle(rows: Rows, found: electrical.Equations, fresh: NDArray[np.bool_]) -> str:

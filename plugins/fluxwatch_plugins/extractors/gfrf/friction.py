@@ -1,0 +1,76 @@
+"""Weighs each slice's friction against all that came before.
+
+The belief is a distribution over the ratio to the reference friction, with warm grease. Friction
+seldom jumps and a single slice often strays, so it takes several moves that agree to shift it.
+"""
+
+import math
+
+import numpy as np
+
+from fluxwatch.api import Json
+from fluxwatch_plugins.extractors.gfrf.findings import LUBRICATION_RATIO
+from fluxwatch_plugins.extractors.gfrf.load import LoadFilter, Terms
+from fluxwatch_plugins.extractors.gfrf.mechanical import NAMES, MechanicalBaseline, slice_friction
+
+_RATIOS = np.concatenate((np.arange(-1, 4, 0.1), 4 * 1.1 ** np.arange(25)))
+_JUMP, _FIRST_JUMP, _CREEP = 4e-4, 0.02, 0.004
+"""The chances of going anywhere, in a slice and since the baseline, and to a neighbouring ratio."""
+_FREEDOM, _SCALE = 3.0, 0.5
+"""A slice's error follows Student's t, at this share of its stated size."""
+_RESOLUTION = 0.04
+_MIN_MOVES = 3
+_UNSEEN_WANDER = 0.003
+"""Per root second of running without a move."""
+
+
+class Friction:
+    def __init__(self, shaft: MechanicalBaseline) -> None:
+        self._shaft = shaft
+        self._coefficients, _ = shaft.belief.arrays(NAMES)
+        self._load = LoadFilter(shaft.noise, shaft.inertia)
+        near = np.exp(-0.5 * ((_RATIOS - 1) / 0.15) ** 2)
+        self._belief = (1 - _FIRST_JUMP) * near / near.sum() + _FIRST_JUMP / len(_RATIOS)
+        self._moves, self._unseen_s = 0, 0.0
+        self._ratio, self._error = 1.0, math.inf
+        self.runs_freely = False
+        """The newest move showed friction below the line, however cold the grease."""
+
+    def add(self, balance: Terms, seconds: float, cold: float) -> tuple[float, float] | None:
+        """The ratio and its error, once known. Cold grease may multiply friction by `cold`."""
+        reference = self._shaft.reference_friction
+        present = self._coefficients + np.array([(self._ratio - 1) * reference, 0, 0])
+        seen = slice_friction(*self._load.equations(balance, present), self._coefficients)
+        self._unseen_s += seconds
+        if seen:
+            ratio = min(1 + seen.added / reference, float(_RATIOS[-1]))
+            self._weigh(ratio, seen.error * self._shaft.excess**0.5 / reference, cold)
+            self._moves, self._unseen_s = min(self._moves + 1, _MIN_MOVES), 0.0
+            self.runs_freely = ratio < LUBRICATION_RATIO
+            self._summarise()
+        if self._moves < _MIN_MOVES:
+            return None
+        return self._ratio, math.sqrt(self._error**2 + _UNSEEN_WANDER**2 * self._unseen_s)
+
+    def _weigh(self, ratio: float, error: float, cold: float) -> None:
+        belief = np.convolve(self._belief, (_CREEP, 1 - 2 * _CREEP, _CREEP), "same")
+        off = ratio - np.clip(ratio, _RATIOS, np.maximum(_RATIOS * cold, _RATIOS))
+        variance = (_SCALE * error) ** 2 + (_RESOLUTION * max(ratio, 1)) ** 2
+        likelihood = (1 + off**2 / (_FREEDOM * variance)) ** (-(_FREEDOM + 1) / 2)
+        belief = (belief + _JUMP / len(_RATIOS)) * likelihood
+        self._belief = belief / belief.sum()
+
+    def _summarise(self) -> None:
+        """The median, and the error that gives the belief's tail on the side of the line."""
+        below = self._belief.cumsum() - self._belief / 2
+        low, self._ratio, high = np.interp((0.01, 0.5, 0.95), below, _RATIOS).tolist()
+        raised = self._ratio > (1 + LUBRICATION_RATIO) / 2
+        self._error = (self._ratio - low) / 2.33 if raised else (high - self._ratio) / 1.64
+
+    def save(self) -> Json:
+        return {"belief": self._belief.tolist(), "moves": self._moves, "unseen_s": self._unseen_s}
+
+    def restore(self, saved: Json) -> None:
+        self._belief = np.array(saved["belief"], float).reshape(_RATIOS.shape)
+        self._moves, self._unseen_s = int(saved["moves"]), float(saved["unseen_s"])
+        self._summarise()
