@@ -40,6 +40,7 @@ FLUX_TERMS = frozenset(
 DYNAMIC = ("ld_transient", "lq_transient", "speed_lag_q", "speed_lag_d", "speed_lag_weakened")
 NAMES = (*CORE, *SHAPE, *DYNAMIC)
 RESISTANCE, FLUX, ANGLE, LQ, LD, DEAD_TIME = range(6)
+SPEED_LAG = NAMES.index("speed_lag_q")
 
 MIN_SPEED = 0.05
 _SMALL_CURRENT = 0.04

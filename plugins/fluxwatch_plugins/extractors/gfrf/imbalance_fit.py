@@ -29,8 +29,8 @@ def fit_imbalance(
     prior_mean, prior = old.arrays() if old else _prior(coherent)
     variance, weights = np.full(len(size), 1e-4), np.ones(len(size))
     for _ in range(5):
-        # Windows overlap by half and share slow errors, so each counts for a quarter.
-        weighted = columns.conj().T * (weights / (4 * (variance + doubt)))
+        # Windows overlap by half and share slow errors, so each counts for a half.
+        weighted = columns.conj().T * (weights / (2 * (variance + doubt)))
         covariance = np.linalg.inv(weighted @ columns + np.linalg.inv(prior))
         mean = prior_mean + covariance @ weighted @ (target - columns @ prior_mean)
         power = np.abs(target - columns @ mean)[:, 0] ** 2

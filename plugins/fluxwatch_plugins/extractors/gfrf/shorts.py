@@ -17,7 +17,7 @@ from fluxwatch_plugins.extractors.gfrf.readings import READING, ImbalanceReader,
 from fluxwatch_plugins.extractors.gfrf.records import PHASORS, Records
 
 _FAULTS = frozenset({INTER_TURN_SHORT})
-_POOL_S = 3.0
+_POOL_S, _LONG_POOL_S, _SHARP_ERROR = 3.0, 6.0, 0.0025
 _CLEAR_SIZE = 0.015
 """Smaller shorts wait for the hold-off, since so little can also be a passing disturbance."""
 _HELD_WINDOWS = 12
@@ -141,12 +141,12 @@ class ShortLane:
         phasors = np.concatenate(self._phasors, dtype=PHASORS)[readings["resolved"]]
         self._readings, self._phasors = [], []
         pooled = np.concatenate((self._pooled, readings), dtype=READING)
-        self._pooled = pooled[pooled["t"] > pooled["t"][-1] - _POOL_S]
-        return (
-            pool(readings, self._persistence),
-            pool(self._pooled, self._persistence),
-            phasors,
-        )
+        ages_s = pooled["t"][-1] - pooled["t"]
+        self._pooled = pooled[ages_s < _LONG_POOL_S]
+        recent = pool(pooled[ages_s < _POOL_S], self._persistence)
+        if recent and recent.error > _SHARP_ERROR and not recent.likely:
+            recent = pool(self._pooled, self._persistence)
+        return pool(readings, self._persistence), recent, phasors
 
 
 def phase_name(lead_rad: float | None, direction: float, layout: Layout) -> str | None:

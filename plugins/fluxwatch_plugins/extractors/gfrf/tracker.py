@@ -15,6 +15,7 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
     FLUX,
     LQ,
     RESISTANCE,
+    SPEED_LAG,
     ElectricalBaseline,
     Equations,
 )
@@ -70,6 +71,8 @@ class Tracker:
         self._size_errors = np.sqrt(covariance.diagonal()[:2]) / self._coefficients[:2].clip(1e-4)
         # Whatever the fit's doubts, the back-EMF is most of the voltage.
         self._size_errors = np.minimum(self._size_errors, (3.0, 0.06))
+        # The magnets' voltage follows the true speed, which is ahead of a filtered speed signal.
+        self._lag_s = self._coefficients[SPEED_LAG] / self._sizes[FLUX]
         drifts = [electrical.drift(motor, looseness) for looseness in _LOOSENESSES]
         # Faults get coefficients of their own, since the baseline's errors share their columns.
         priors = [_with_watched(_BASELINE_DOUBT * covariance, drift) for drift in drifts]
@@ -101,6 +104,7 @@ class Tracker:
         held = np.zeros((np.count_nonzero(used), _TERMS.stop + _SHORT_TERMS), complex)
         held[:, _TERMS] = self._deadband.hold(found.columns[used])
         held[:, :2] = held[:, 2:4]
+        held[:, FLUX] += self._lag_s * held[:, _TERMS.start + SPEED_LAG]
         if short:
             held[:, _TERMS.stop :] = short * electrical.short_columns(found, used, motor)
         columns, target = electrical.real_equations(
@@ -123,6 +127,7 @@ class Tracker:
         covariance += np.diag(_ERROR_FLOORS**2 + (0, (_BEND_DOUBT * bent) ** 2))
         self._latest = now = self._coefficients + estimate.change[_TERMS]
         now[[RESISTANCE, FLUX]] += estimate.change[:2]
+        now[SPEED_LAG] += self._lag_s * estimate.change[FLUX]
         errors = np.sqrt(estimate.covariance.diagonal()[_TERMS])
 
         def sure(index: int) -> float:
