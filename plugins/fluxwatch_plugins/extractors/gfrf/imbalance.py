@@ -41,6 +41,8 @@ class ImbalanceBaseline(msgspec.Struct, frozen=True):
     healthy motor's own imbalance. None where windows can be averaged."""
     natural: float
     """The healthy negative-sequence voltage that the model does not explain, per unit."""
+    controller_gain: float
+    """See `one_sided`."""
 
     def arrays(self) -> tuple[ComplexArray, ComplexArray]:
         """The coefficients and their covariance."""

@@ -15,7 +15,11 @@ _PRIOR = np.array([0.01, 0.01, 0.003, 0.002, 0.002])
 
 
 def fit_imbalance(
-    found: Residuals, coherent: bool, timing: Timing, old: ImbalanceBaseline | None
+    found: Residuals,
+    coherent: bool,
+    controller_gain: float,
+    timing: Timing,
+    old: ImbalanceBaseline | None,
 ) -> ImbalanceBaseline | None:
     used = found.usable
     if used.sum() < MIN_WINDOWS:
@@ -55,6 +59,7 @@ def fit_imbalance(
         timing.samples_per_fast_window,
         persistence,
         float(natural),
+        old.controller_gain if old else controller_gain,
     )
 
 

@@ -7,7 +7,15 @@ import msgspec
 import numpy as np
 
 from fluxwatch.api import Block, InputError, LaneBaseline, Layout, Learner, MotorFacts
-from fluxwatch_plugins.extractors.gfrf import electrical, imbalance, load, novelty, traits, turning
+from fluxwatch_plugins.extractors.gfrf import (
+    electrical,
+    imbalance,
+    load,
+    novelty,
+    one_sided,
+    traits,
+    turning,
+)
 from fluxwatch_plugins.extractors.gfrf.electrical import Alignment, ElectricalBaseline, Scale
 from fluxwatch_plugins.extractors.gfrf.electrical_fit import fit_electrical
 from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
@@ -177,7 +185,8 @@ class GfrfLearner(Learner):
         phasors = np.concatenate([each.phasors for each in kept], dtype=PHASORS)
         found = imbalance.residuals(phasors, motor, turns, timing)
         old = self._old.imbalance if self._old else None
-        return fit_imbalance(found, self._shows_rotation(layout), timing, old)
+        gain = one_sided.controller_gain(phasors[found.usable], motor.alignment.scale)
+        return fit_imbalance(found, self._shows_rotation(layout), gain, timing, old)
 
 
 def _believable(bins: Records, scale: Scale, timing: Timing) -> Records:

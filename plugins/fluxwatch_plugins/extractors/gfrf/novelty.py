@@ -13,7 +13,7 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
     ElectricalBaseline,
     Equations,
 )
-from fluxwatch_plugins.extractors.gfrf.records import Records
+from fluxwatch_plugins.extractors.gfrf.records import Records, longest_run
 from fluxwatch_plugins.extractors.gfrf.thermal import FLUX_PER_RESISTANCE, Heat
 
 _LD_TRANSIENT = NAMES.index(DYNAMIC[0])
@@ -99,8 +99,7 @@ def shaft_ripple(
     steps_s = np.diff(bins["t"])
     speed = (bins["speed"][1:] + bins["speed"][:-1]) / 2
     turning = (np.abs(speed) > 0.25 * top_speed) & (bins["age"][1:] > 0)
-    edges = np.flatnonzero(np.diff(turning, prepend=False, append=False)).reshape(-1, 2)
-    start, stop = max(edges.tolist(), key=lambda edge: edge[1] - edge[0], default=(0, 0))
+    start, stop = longest_run(turning)
     turned = shaft_per_speed * (speed * steps_s)[start:stop]
     if (
         stop - start < 32

@@ -98,3 +98,10 @@ class Slice:
     def count_within(self, phasors: Records) -> int:
         """How many of these fast windows have ended by the end of the slice."""
         return int(phasors["t"].searchsorted(self.bins["t"][-1] + self.timing.bin_s))
+
+
+def longest_run(flags: NDArray[np.bool_]) -> tuple[int, int]:
+    """The start and stop of the longest stretch of true flags."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    start, stop = max(edges.tolist(), key=lambda edge: edge[1] - edge[0], default=(0, 0))
+    return start, stop

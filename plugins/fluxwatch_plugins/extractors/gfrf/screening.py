@@ -4,17 +4,16 @@ import math
 from dataclasses import dataclass
 
 from fluxwatch.api import ANOMALY, SENSOR_FAULT, Evidence, Layout
-from fluxwatch_plugins.extractors.gfrf import novelty, shorts, traits, turning
+from fluxwatch_plugins.extractors.gfrf import novelty, one_sided, traits, turning
 from fluxwatch_plugins.extractors.gfrf.electrical import Equations
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.marks import Hold, Tone
 from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
 from fluxwatch_plugins.extractors.gfrf.records import Records, Slice
-from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange
+from fluxwatch_plugins.extractors.gfrf.tracker import SLIP_RAD, ElectricalChange
 
 _MISFIT = 6.0
 _MISFIT_VOLTAGE = 0.02
-_SLIP_RAD = math.radians(8)
 _INDUCTANCE_CHANGE = 0.18
 _DISCORD_VOLTAGE, _LONGEST_DISCORD_SLICE_S = 0.005, 5.0
 _UNSETTLED_SLICES, _DISCORDANT_SLICES = 3, 9
@@ -76,7 +75,7 @@ class Screening:
             upset = self._hold.mark
         elif problem := (
             self._wrong_speed(piece, layout)
-            or self._uneven_sensors(pattern, short)
+            or self._uneven_sensors(pattern, short, phasors)
             or (change and self._shifted_signal(change, misfit=misfit))
         ):
             upset = Upset(SENSOR_FAULT, Evidence(problem))
@@ -109,7 +108,7 @@ class Screening:
         )
 
     def _uneven_sensors(
-        self, pattern: novelty.StatorPattern | None, short: Imbalance | None
+        self, pattern: novelty.StatorPattern | None, short: Imbalance | None, phasors: Records
     ) -> str | None:
         if (
             pattern
@@ -120,13 +119,14 @@ class Screening:
                 "a current or voltage signal has an offset worth "
                 f"{pattern.direct_residual * self._scale.current_a:.3g} A"
             )
-        if short and pattern and shorts.voltage_only(short.size, pattern.negative_current):
-            return shorts.VOLTAGE_SENSOR
-        if short and short.follows_current:
+        if not (short and short.likely and self._learned.imbalance):
+            return None
+        if short.follows_current:
             return (
                 "the imbalance follows the current, not the voltage: a current sensor's gain is off"
             )
-        return None
+        gain = self._learned.imbalance.controller_gain
+        return one_sided.faulty_signal(short.size, phasors, self._scale, gain) if pattern else None
 
     def _shifted_signal(self, change: ElectricalChange, *, misfit: bool) -> str | None:
         """A slipped angle or a wrong scale, from the terms that it has moved."""
@@ -135,7 +135,7 @@ class Screening:
             return None
         # A baseline from few operating points hardly knows where the d axis lies.
         sure_of_axis = motor.knows_resistance and known.error("angle") < 0.01
-        if abs(change.slip_rad) > _SLIP_RAD * (1 if sure_of_axis else 4):
+        if abs(change.slip_rad) > SLIP_RAD * (1 if sure_of_axis else 4):
             return (
                 "the rotor's angle has slipped by "
                 f"{math.degrees(abs(change.slip_rad)):.0f} electrical degrees"

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from fluxwatch.api import INTER_TURN_SHORT, Evidence, Layout, Window
-from fluxwatch_plugins.extractors.gfrf import image, imbalance, traits
+from fluxwatch_plugins.extractors.gfrf import image, imbalance, one_sided, traits
 from fluxwatch_plugins.extractors.gfrf.findings import GfrfWindow
 from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
 from fluxwatch_plugins.extractors.gfrf.glances import Glances
@@ -24,12 +24,6 @@ _HELD_WINDOWS = 12
 _MAX_ERROR = 0.03
 TOO_NOISY = "the signals are too noisy at this speed"
 OFF_SPEED = "the speed is too low, or too high for the sample rate, or outside the learned range"
-VOLTAGE_SENSOR = "the voltages are unbalanced, but the currents not at all: a voltage signal is off"
-
-
-def voltage_only(size: float, negative_current: float) -> bool:
-    """No current controller hides a large short this well."""
-    return size > 0.12 and negative_current < 0.01 * size
 
 
 def _open_circuit(size: float, positive: float, negative: float, direct: float) -> bool:
@@ -53,6 +47,7 @@ def evidence(size: float, current_a: float, phase: str | None) -> Evidence:
 class ShortLane:
     def __init__(self, learned: Learned, baseline: imbalance.ImbalanceBaseline, turns: int) -> None:
         self._learned, self._turns, self._persistence = learned, turns, baseline.persistence
+        self._controller_gain = baseline.controller_gain
         self._reader = ImbalanceReader(baseline)
         self._readings: list[Records] = []
         self._phasors: list[Records] = []
@@ -88,7 +83,7 @@ class ShortLane:
             blind = self.disturbed or (None if row.usable else OFF_SPEED)
             cause = None
             if not blind and size > 2.5 * error:
-                cause = self._other_cause(phasors[index], front, size, clear=clear)
+                cause = self._other_cause(phasors[index : index + 1], front, size, clear=clear)
             elif not blind and error > _MAX_ERROR:
                 blind = TOO_NOISY
             blind = self._causes.follow(cause) or blind
@@ -113,19 +108,19 @@ class ShortLane:
         return windows
 
     def _other_cause(
-        self, phasor: Records, front: FrontEnd, size: float, *, clear: bool
+        self, phasors: Records, front: FrontEnd, size: float, *, clear: bool
     ) -> str | None:
         """Rule out, before a short is named, what else unbalances the phases."""
         assert front.timing
         scale = self._learned.electrical.alignment.scale
-        positive, negative, _, direct = np.abs(phasor["current"]) / scale.current_a
+        positive, negative, _, direct = np.abs(phasors["current"][0]) / scale.current_a
         if _open_circuit(size, positive, negative, direct):
             return "the currents look like those of an open circuit or a failed sensor"
-        if voltage_only(size, negative):
-            return VOLTAGE_SENSOR
         if not clear:
             return None
-        time = float(phasor["t"])
+        if problem := one_sided.faulty_signal(size, phasors, scale, self._controller_gain):
+            return problem
+        time = float(phasors["t"][0])
         samples = front.samples(time - front.timing.fast_window_s, time)
         if traits.wildest(samples, front.layout, scale) > 0.4 * size:
             return "a wild sample upsets this window"

@@ -22,6 +22,7 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
 from fluxwatch_plugins.extractors.gfrf.regression import block_diagonal
 from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
 
+SLIP_RAD = math.radians(8)
 _BASELINE_DOUBT = 2.0
 """The baseline's covariance is doubled, for the errors that its own fit could not see."""
 _ERROR_FLOORS = np.array([0.01, 0.002])
@@ -135,6 +136,9 @@ class Tracker:
             return moved if abs(moved) > 5 * errors[index] else 0.0
 
         slip = math.atan2(sure(ANGLE), now[FLUX]) if sure(ANGLE) else 0.0
+        if abs(slip) > SLIP_RAD:
+            # A slip too small to be named for sure still turns load current into field current.
+            covariance[FLUX, FLUX] += (motor.lq * slip) ** 2
         inductance = sure(LQ) / self._coefficients[LQ]
         # As if every row of the slice were off by as much.
         discord = motor.noise.q * math.sqrt(estimate.discord * motor.excess / len(held))

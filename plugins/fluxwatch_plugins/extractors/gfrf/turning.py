@@ -6,6 +6,7 @@ import numpy as np
 
 from fluxwatch.api import Block, FloatArray, Layout
 from fluxwatch_plugins.extractors.gfrf.electrical import Scale
+from fluxwatch_plugins.extractors.gfrf.records import longest_run
 
 _MAX_POLE_PAIRS = 200
 _MIN_STEPS = 20
@@ -50,9 +51,12 @@ def turns_per_speed(samples: Block, layout: Layout) -> int | None:
 
 def speed_mismatch(samples: Block, layout: Layout, turns: int, scale: Scale) -> float:
     """How much faster the rotor turns than the speed signal says, beyond doubt, as a fraction."""
-    if (steps := _steps(samples, layout)) is None:
-        return 0.0
-    if not layout.has_angle and np.abs(layout.voltage(samples)).min() < 0.1 * scale.voltage_v:
+    if not layout.has_angle:
+        # A small voltage has no angle to speak of.
+        samples = samples.part(
+            *longest_run(np.abs(layout.voltage(samples)) > 0.1 * scale.voltage_v)
+        )
+    if len(samples) <= _MIN_STEPS or (steps := _steps(samples, layout)) is None:
         return 0.0
     expected = turns * steps[1]
     slip, whole = float(_wrap(steps[0] - expected).sum()), float(expected.sum())

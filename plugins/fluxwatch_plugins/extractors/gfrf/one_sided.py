@@ -1,0 +1,42 @@
+"""An imbalance that only the current or only the voltage shows lies in that signal.
+
+A current controller answers a short's negative-sequence current with a negative-sequence voltage.
+How strongly is learned from its answer to noise. Its gain is per unit, and zero where the signals
+show no controller, as behind a scalar drive.
+"""
+
+import numpy as np
+
+from fluxwatch.api import ComplexArray
+from fluxwatch_plugins.extractors.gfrf.electrical import Scale
+from fluxwatch_plugins.extractors.gfrf.records import Records
+
+_SURE_DEVIATIONS = 4.5
+_LEAST_ANSWER = 0.25
+"""Of the learned gain. At the supply's limit a controller keeps about half."""
+
+
+def _negative_sequences(phasors: Records, scale: Scale) -> tuple[ComplexArray, ComplexArray]:
+    return phasors["current"][:, 1] / scale.current_a, phasors["voltage"][:, 1] / scale.voltage_v
+
+
+def controller_gain(phasors: Records, scale: Scale) -> float:
+    """A winding only takes power, so a voltage that opposes the current is a controller's."""
+    # Differences take out whatever imbalance the sensors have of their own.
+    current, voltage = (np.diff(each[::2]) for each in _negative_sequences(phasors, scale))
+    gains = -(voltage * current.conj()).real / (np.abs(current) ** 2 + 1e-18)
+    if np.sign(gains).sum() < _SURE_DEVIATIONS * len(gains) ** 0.5 or not len(gains):
+        return 0.0
+    return float(np.median(gains))
+
+
+def faulty_signal(size: float, phasors: Records, scale: Scale, gain: float) -> str | None:
+    """Why these fast windows, which read as a short of this size, show none."""
+    current, voltage = _negative_sequences(phasors, scale)
+    power = float(np.vdot(current, current).real)
+    # No controller hides a large short this well.
+    if size > 0.12 and power < len(current) * (0.01 * size) ** 2:
+        return "the voltages are unbalanced, but the currents not at all: a voltage signal is off"
+    if abs(np.vdot(current, voltage)) < _LEAST_ANSWER * gain * power:
+        return "the currents are unbalanced, but the drive does not answer: a current signal is off"
+    return None
