@@ -1,6 +1,8 @@
 """Healthy installations that each hold a trap, and the marks that tell a trap from a fault."""
 
 import cmath
+import math
+from dataclasses import replace
 
 import pytest
 
@@ -8,6 +10,7 @@ from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
 from fluxwatch_plugins.extractors.gfrf.glances import Glances
 from fluxwatch_plugins.extractors.gfrf.marks import Tone
 from fluxwatch_plugins.extractors.gfrf.readings import Reading
+from fluxwatch_trainer.campaign.bench import Bench, run
 from fluxwatch_trainer.campaign.healthy import healthy_run
 from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
 
@@ -22,11 +25,21 @@ HOP_S = 0.04
         pytest.param(97, 720, id="the memory grows for minutes at one operating point"),
         pytest.param(196, 400, id="a load step falls within a move, at 10 Hz"),
         pytest.param(335, 800, id="a baseline from one operating point has no resistance"),
+        pytest.param(487, 900, id="the inertia ramps"),
     ],
 )
 def test_a_healthy_motor_raises_nothing(installation, seconds):
-    run = healthy_run(SHIPPED_MODEL, seconds / 3600, FIRST_UNSEEN_SEED + installation)
-    assert run.false_alerts == []
+    ran = healthy_run(SHIPPED_MODEL, seconds / 3600, FIRST_UNSEEN_SEED + installation)
+    assert ran.false_alerts == []
+
+
+def test_a_harmonic_that_meets_the_sample_rate_is_not_read_as_the_winding():
+    bench = Bench.of(FIRST_UNSEEN_SEED + 567, SHIPPED_MODEL)
+    scenario, monitor = bench.site.scenario, bench.monitor()
+    shaft_rad_s = math.tau * scenario.telemetry.rate_hz / (6 * scenario.drive.motor.pole_pairs)
+    speed = 1.006 * shaft_rad_s / scenario.drive.top_speed_rad_s
+    simulation = bench.site.simulate(1, duty=replace(scenario.duty, speed=(speed, speed)))
+    assert run(monitor, simulation, 60) == []
 
 
 def sure_twice(shorts, mirrors=None, tone=0.0):
@@ -53,7 +66,8 @@ def test_unrest_is_remembered_for_a_second(calm_windows, sure):
 
 
 @pytest.mark.parametrize(
-    ("speeds", "counts"), [((0.7, 0.7), True), ((0.5, 0.5), False), ((0.5, 0.6), True)]
+    ("speeds", "counts"),
+    [((0.7, 0.7), True), ((0.5, 0.5), False), ((0.45, 0.5, 0.5), False), ((0.5, 0.5, 0.6), True)],
 )
 def test_a_tone_must_come_at_a_calm_speed_or_stay_at_another(speeds, counts):
     tone = Tone(0.003)

@@ -20,6 +20,9 @@ from diagnosis_support import (
 from fluxwatch.diagnosis.monitor import Monitor
 from fluxwatch.diagnosis.recordings import diagnose_blocks
 from fluxwatch.diagnosis.settings import MotorSettings
+from fluxwatch_plugins.extractors.gfrf.electrical import Scale
+from fluxwatch_plugins.extractors.gfrf.one_sided import controller_gain
+from fluxwatch_plugins.extractors.gfrf.records import PHASORS
 from fluxwatch_sim import DUTIES, Conditions, Fault, Scenario, Simulation, Telemetry, short_adding
 from fluxwatch_trainer.campaign.bench import run
 
@@ -117,6 +120,22 @@ def test_a_temperature_signal_attributes_a_change_on_a_steady_duty():
 )
 def test_what_the_model_was_never_taught_gets_no_motor_faults_name(fault, name):
     assert diagnosis(ABC, replace(fault, onset_s=3.0), seconds=20).faults == [name]
+
+
+@pytest.mark.parametrize("gain", [0.8, 1.25])
+def test_a_gain_error_that_the_drive_does_not_answer_is_no_short(gain):
+    two_sensors = Scenario(telemetry=Telemetry(frame="alpha_beta"))
+    found = diagnosis(two_sensors, Fault("sensor_gain", gain, onset_s=3.0), seconds=10)
+    assert found.faults == ["sensor_fault"]
+
+
+@pytest.mark.parametrize(("ohms", "learned_gain"), [(-0.5, 0.5), (0.05 - 0.3j, 0.0), (0, 0.0)])
+def test_only_a_controller_is_expected_to_answer(ohms, learned_gain):
+    noise = np.random.default_rng(0).normal(size=(1000, 2, 2)) @ (1, 1j)
+    phasors = np.zeros(1000, PHASORS)
+    phasors["current"][:, 1] = 5 + noise[:, 0]
+    phasors["voltage"][:, 1] = -5 + ohms * noise[:, 0] + 0.2 * noise[:, 1]
+    assert controller_gain(phasors, Scale(1, 1, 1)) == pytest.approx(learned_gain, abs=0.02)
 
 
 def test_an_offset_on_a_dq_voltage_is_not_lost_flux():

@@ -74,6 +74,7 @@ def rolling_fit():
         1,
         np.array([1e-4]),
         np.zeros(1),
+        np.zeros(1),
         np.array([0.01]),
         slices=10,
         slices_after_change=2,

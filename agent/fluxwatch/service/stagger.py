@@ -6,6 +6,7 @@ A hundred of those would hold up an alert for a quarter of a second, once every 
 import numpy as np
 
 from fluxwatch.service.inbox import Channel
+from fluxwatch.service.spacer import Spacer
 from fluxwatch.signals import Block
 
 _SPACING_S = 0.01
@@ -17,15 +18,14 @@ class Stagger:
     """Beyond the first few, motors are watched from moments that lie a little apart."""
 
     def __init__(self) -> None:
-        self._free_at = 0.0
+        self._spacer = Spacer(_UNSPACED * _SPACING_S)
         self._skip_s: dict[Channel, float] = {}
 
     def trim(self, channel: Channel, block: Block) -> Block:
         """The block, less what comes before its motor's start."""
         if channel not in self._skip_s:
-            arrival = channel.taken_arrival
-            self._free_at = max(self._free_at + _SPACING_S, arrival - _UNSPACED * _SPACING_S)
-            self._skip_s[channel] = max(self._free_at - arrival, 0.0) % _LONGEST_S
+            wait_s = self._spacer.wait_s(channel.taken_arrival, _SPACING_S)
+            self._skip_s[channel] = wait_s % _LONGEST_S
         if not (skip_s := self._skip_s[channel]):
             return block
         left_s = skip_s - len(block) * (channel.meter.period_s or _LONGEST_S)

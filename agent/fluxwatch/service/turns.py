@@ -4,6 +4,8 @@ Learning holds megabytes of raw samples in its first seconds, and ends in a fit 
 second. A hundred fits in a row would hold up every alert, and fill the backlog until it is dropped.
 """
 
+from fluxwatch.service.spacer import Spacer
+
 _SPACING_S = 0.618
 """Several fits long, and such that the motors' slow windows spread over the second."""
 _FULL_COST_RATE_HZ = 125.0
@@ -13,10 +15,9 @@ _UNSPACED_S = 3.0
 
 class Turns:
     def __init__(self) -> None:
-        self._free_at = 0.0
+        self._spacer = Spacer(_UNSPACED_S)
 
     def wait_s(self, now: float, period_s: float | None) -> float:
         """How long a motor that began to run `now` must wait. The first few need not."""
-        start = max(self._free_at, now - _UNSPACED_S)
-        self._free_at = start + _SPACING_S / max(1.0, _FULL_COST_RATE_HZ * (period_s or 0.0))
-        return max(start - now, 0.0)
+        length_s = _SPACING_S / max(1.0, _FULL_COST_RATE_HZ * (period_s or 0.0))
+        return self._spacer.wait_s(now, length_s)

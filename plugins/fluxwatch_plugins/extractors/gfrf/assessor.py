@@ -41,7 +41,9 @@ from fluxwatch_plugins.extractors.gfrf.tracker import ElectricalChange
 _CHILLY = 0.25
 _THROTTLE_DOUBT = 0.6
 """A change of the square law, as a share of it, passes for this much friction."""
-_MEANINGLESS_ERROR = 0.5
+_MAX_UNLEARNED_TORQUE = 0.002
+_UNLEARNED = "the torque is vague at this speed and load; `agent learn --extend` adds them"
+_MEANINGLESS_ERROR = 0.25
 _NAMING_S, _STEADY_HASTE = 12.0, 2.5
 _MAX_POOLED_SHORT_ERROR = 0.005
 
@@ -89,8 +91,9 @@ class Assessor:
         working = np.array([heat.working_resistance, heat.working_flux])
         ratios, covariance = ratios / working, covariance / np.outer(working, working)
         report.add_heat_and_flux(ratios, covariance, heat)
-        if error > _MEANINGLESS_ERROR:
-            covariance = change.doubted(line) / np.outer(working, working)
+        if error > _MEANINGLESS_ERROR and not motor.knows_resistance:
+            ratios, covariance = change.against(motor.plausible_resistance)
+            ratios, covariance = ratios / working, covariance / np.outer(working, working)
         attributable = not report.not_assessed
         shift = novelty.unattributed_shift(ratios, covariance, heat, attributable=attributable)
         # A known fault gets the time to be named first; on a steady duty that would be in vain.
@@ -127,6 +130,9 @@ class Assessor:
     ) -> None:
         if hidden := summary.friction_hidden(self._learned):
             report.not_assessed[POOR_LUBRICATION] = hidden
+            return
+        if change.unlearned > _MAX_UNLEARNED_TORQUE:
+            report.not_assessed[POOR_LUBRICATION] = _UNLEARNED
             return
         chilly = self.heat.cold_friction > 1 + _CHILLY
         fitted = self.shaft.add(balance, hop_s, self.heat.cold_friction if chilly else 1.0)

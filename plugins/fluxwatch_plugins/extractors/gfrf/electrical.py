@@ -45,6 +45,7 @@ SPEED_LAG = NAMES.index("speed_lag_q")
 MIN_SPEED = 0.05
 _SMALL_CURRENT = 0.04
 _TYPICAL_INDUCTANCE = 0.3
+_LEAST_DEAD_TIME, _MOST_RESISTANCE = -0.05, 0.12
 _RIPPLE_ORDERS = np.array([6.0, 12.0, 18.0])
 _RIPPLE_SIZES = 0.01 * (6 / _RIPPLE_ORDERS) ** 2
 """What dead time and the magnets' shape add to the voltage at those orders, at most."""
@@ -142,8 +143,25 @@ class ElectricalBaseline(msgspec.Struct, frozen=True):
     typical_current: float
 
     @property
+    def unphysical(self) -> float:
+        """How far resistance and dead time were traded past what any drive has, per unit."""
+        known = self.belief.values
+        return max(-known["resistance"], _LEAST_DEAD_TIME - known["dead_time"], 0.0)
+
+    @property
+    def resistance_error(self) -> float:
+        return self.belief.error("resistance") + 2 * self.unphysical
+
+    @property
+    def plausible_resistance(self) -> float:
+        """The high end of what the resistance may be, and no more than a small motor has."""
+        return min(abs(self.belief.values["resistance"]) + self.resistance_error, _MOST_RESISTANCE)
+
+    @property
     def knows_resistance(self) -> bool:
-        return self.belief.error("resistance") < 0.3 * self.belief.values["resistance"]
+        """A fit from a few loads at one speed is further off than its large error says."""
+        resistance = self.belief.values["resistance"]
+        return self.resistance_error < max(0.12 * resistance, min(0.3 * resistance, 0.003))
 
     @property
     def lq(self) -> float:

@@ -150,7 +150,7 @@ class Report:
         reason: str,
     ) -> None:
         """A fault is assessed if its estimate is sharp, or too far from the line to need that."""
-        far = vagueness <= 3 and abs(margin) > _SURE_DEVIATIONS * error
+        far = vagueness <= 2 and abs(margin) > _SURE_DEVIATIONS * error
         if vagueness <= 1 or far:
             self.evidence[fault] = evidence
         else:

@@ -14,6 +14,8 @@ from fluxwatch_plugins.extractors.gfrf.load import LoadFilter, Terms
 from fluxwatch_plugins.extractors.gfrf.mechanical import NAMES, MechanicalBaseline, slice_friction
 
 _RATIOS = np.concatenate((np.arange(-1, 4, 0.1), 4 * 1.1 ** np.arange(25)))
+_HEALTHY = np.exp(-0.5 * ((_RATIOS - 1) / 0.15) ** 2)
+_HEALTHY /= _HEALTHY.sum()
 _JUMP, _FIRST_JUMP, _CREEP = 4e-4, 0.02, 0.004
 """The chances of going anywhere, in a slice and since the baseline, and to a neighbouring ratio."""
 _FREEDOM, _SCALE = 3.0, 0.5
@@ -29,8 +31,8 @@ class Friction:
         self._shaft = shaft
         self._coefficients, _ = shaft.belief.arrays(NAMES)
         self._load = LoadFilter(shaft.noise, shaft.inertia)
-        near = np.exp(-0.5 * ((_RATIOS - 1) / 0.15) ** 2)
-        self._belief = (1 - _FIRST_JUMP) * near / near.sum() + _FIRST_JUMP / len(_RATIOS)
+        self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP / len(_RATIOS)
+        self._was_cold = False
         self._moves, self._unseen_s = 0, 0.0
         self._ratio, self._error = 1.0, math.inf
         self.runs_freely = False
@@ -42,6 +44,11 @@ class Friction:
         present = self._coefficients + np.array([(self._ratio - 1) * reference, 0, 0])
         seen = slice_friction(*self._load.equations(balance, present), self._coefficients)
         self._unseen_s += seconds
+        if cold > 1 and not self._was_cold:
+            # The cold shows some seconds late, so the last moves may have been misjudged.
+            self._belief = 0.7 * self._belief + 0.3 * _HEALTHY
+            self._summarise()
+        self._was_cold = cold > 1
         if seen:
             ratio = min(1 + seen.added / reference, float(_RATIOS[-1]))
             self._weigh(ratio, seen.error * self._shaft.excess**0.5 / reference, cold)

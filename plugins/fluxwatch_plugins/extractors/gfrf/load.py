@@ -32,6 +32,7 @@ _RAMP_S, _TREND_S, _TREND_GAIN = 2.7, 3.0, 0.25
 _TORQUE_DOUBT = 0.003
 """Of the accelerating torque: saturation makes it this uncertain."""
 _WEAKENING_DOUBT = 0.01
+_LEAST_MOVE = 0.04
 _STEP_DEVIATIONS, _FRICTION_LEEWAY = 7.0, 0.06
 
 
@@ -77,6 +78,7 @@ class LoadFilter:
         self._covariance = (1.0, 0.0, 0.0, _FIRST_RAMP**2, 0.0, (_FIRST_INERTIA * inertia) ** 2)
         self._trends = (0.0, 0.0)
         self._last_speed = self._last_weakening = 0.0
+        self._last_speeds: list[float] = []
 
     def inertia(self, coefficients: FloatArray) -> tuple[float, float]:
         """The present inertia and its error."""
@@ -84,7 +86,7 @@ class LoadFilter:
         return float(inertia), math.sqrt(self._covariance[5])
 
     def equations(self, rows: Terms, coefficients: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Columns of B, K and the lag, and the target, over their noise.
+        """Columns of B, K and the lag, and the target, over their noise; none without a move.
 
         `coefficients` serve only to spot what the load and the inertia do.
         """
@@ -143,6 +145,13 @@ class LoadFilter:
             inertia_trend += gj * left * min(1.0, (_INERTIA_PER_BREAK * usual) ** 2 / (jj + 1e-18))
         self._states = np.array([(lw, lk, ls, lt), (rw, rk, rs, rt), (jw, jk, js, jt)])
         self._covariance, self._trends = (ll, lr, lj, rr, rj, jj), (rate_trend, inertia_trend)
-        table = np.array(out).reshape(-1, 5)
+        table = np.array(out if self._has_moved(rows) else []).reshape(-1, 5)
         table /= table[:, 4:]
         return table[:, :3], table[:, 3]
+
+    def _has_moved(self, rows: Terms) -> bool:
+        """Over this slice and the last. A brief dip under a step of the load is no move."""
+        newest = rows.values[:, 0].tolist()
+        speeds, self._last_speeds = sorted(self._last_speeds + newest), newest
+        brief = len(speeds) // 5
+        return bool(speeds) and speeds[-1 - brief] - speeds[brief] > _LEAST_MOVE

@@ -37,16 +37,17 @@ class Tone:
     def __init__(self, limit: float) -> None:
         self._limit = limit
         self._calm_speed = 1.0
-        self._first_speed: float | None = None
+        self._speeds: list[float] = []
 
     def is_real(self, size: float, speed: float) -> bool:
         if size < self._limit / 2:
-            self._calm_speed, self._first_speed = speed, None
+            self._calm_speed, self._speeds = speed, []
         if size < self._limit:
             return False
-        self._first_speed = self._first_speed or speed
+        # The first sighting may include the ramp up to the tone's speed, so the second counts.
+        self._speeds = [*self._speeds, speed][:2]
         return (
             size > _BEYOND_FOLDING * self._limit
             or abs(speed - self._calm_speed) < _SAME_SPEED
-            or abs(speed - self._first_speed) > _OTHER_SPEED
+            or abs(speed - self._speeds[-1]) > _OTHER_SPEED
         )

@@ -15,7 +15,7 @@ _SQUARE_LAW = 1
 MIN_FRICTION = 0.015
 """Friction is judged against at least this share of the top torque: twice nothing is harmless."""
 _MAX_SLICE_ERROR = 0.014
-"""A vaguer slice holds no move, only the speed's noise or its dip under a step of the load."""
+"""Vaguer slices are left out: many of them add up to a sure answer that is only their bias."""
 _SPREADS = np.array([0.2, 0.5, 0.005])
 _MIN_ROWS, _MIN_SLICE_ROWS = 30, 4
 _USUAL_SCATTER = 0.8

@@ -16,6 +16,7 @@ from fluxwatch_plugins.extractors.gfrf.regression import MAD_TO_SIGMA, median, r
 
 _CHANGE_CHI_SQUARE = 25.0
 _MEMORY_CHI_SQUARE = 14.0
+_USUAL_STRAIN = 6.0
 _MEMORY_LIFE_S = 3 * 86_400.0
 _NO_OUTLIER = 2.5
 """In deviations. A slice with no larger residual is spared the reweighting."""
@@ -33,6 +34,8 @@ class Tuning:
     """How far each of the first so many drifts in normal running, per root second."""
     shifts: FloatArray
     """How far each of the first so many may have stepped between the memory and the window."""
+    per_slice: FloatArray
+    """And how far from one slice to the next."""
     good_enough: FloatArray
     """With errors below these, the window needs no memory."""
     slices: int
@@ -114,6 +117,9 @@ class RollingFit:
                 remembered = self._aged_memory(self._window[0].time)
                 fit = self._solve(fit.gram + _loosen(remembered, self._tuning.shifts))
                 covariance = fit.covariance_with_bias()
+        # A fit that strains even the loosest prior has explained something that the model lacks.
+        strain = float(fit.change @ self._precisions[0] @ fit.change)
+        covariance *= max(1.0, strain / _USUAL_STRAIN)
         before, self._latest = self._latest, fit.change
         self._scatters = [*self._scatters[-2:], self._window[-1].scatter]
         newest = self._window[-1]
@@ -143,6 +149,7 @@ class RollingFit:
         gram[: count + 1, : count + 1] = plain
         gram[:count, count + 1 :] = pull / (self._tuning.excess * scatter)
         gram[count + 1 :, :count] = gram[:count, count + 1 :].T
+        gram = _loosen(gram, self._tuning.per_slice)
         return _Entry(time, gram, float(_costs(gram, change)), scatter)
 
     def _solve(self, gram: FloatArray) -> _Fit:

@@ -14,6 +14,7 @@ from fluxwatch_plugins.extractors.gfrf.tracker import SLIP_RAD, ElectricalChange
 
 _MISFIT = 6.0
 _MISFIT_VOLTAGE = 0.02
+_LEARNED = 0.003
 _INDUCTANCE_CHANGE = 0.18
 _DISCORD_VOLTAGE, _LONGEST_DISCORD_SLICE_S = 0.005, 5.0
 _UNSETTLED_SLICES, _DISCORDANT_SLICES = 3, 9
@@ -135,7 +136,8 @@ class Screening:
             return None
         # A baseline from few operating points hardly knows where the d axis lies.
         sure_of_axis = motor.knows_resistance and known.error("angle") < 0.01
-        if abs(change.slip_rad) > SLIP_RAD * (1 if sure_of_axis else 4):
+        limit_rad = SLIP_RAD * (1 if sure_of_axis else 4)
+        if abs(change.slip_rad) > limit_rad and (sure_of_axis or change.unlearned < _LEARNED):
             return (
                 "the rotor's angle has slipped by "
                 f"{math.degrees(abs(change.slip_rad)):.0f} electrical degrees"

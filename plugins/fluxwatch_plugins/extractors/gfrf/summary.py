@@ -35,7 +35,9 @@ def quantities(learned: Learned) -> dict[str, Quantity]:
     measured = learned.electrical.alignment.reference == "angle"
     henry = ohm / electrical_rad_s
     return {
-        "resistance": _quantity(*voltages.estimate("resistance"), ohm, "Ω"),
+        "resistance": _quantity(
+            voltages.values["resistance"], learned.electrical.resistance_error, ohm, "Ω"
+        ),
         "flux": _quantity(
             *voltages.estimate("flux"), scale.voltage_v / electrical_rad_s, "Wb" + times_poles
         ),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fluxwatch.api import FloatArray, Json
 from fluxwatch_plugins.extractors.gfrf import electrical
 from fluxwatch_plugins.extractors.gfrf.deadband import Deadband
+from fluxwatch_plugins.extractors.gfrf.doubts import Doubts
 from fluxwatch_plugins.extractors.gfrf.electrical import (
     ANGLE,
     DEAD_TIME,
@@ -25,11 +26,8 @@ from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
 SLIP_RAD = math.radians(8)
 _BASELINE_DOUBT = 2.0
 """The baseline's covariance is doubled, for the errors that its own fit could not see."""
-_ERROR_FLOORS = np.array([0.01, 0.002])
 _LOOSENESSES = (1.0, 0.35, 0.1)
 _SUPPLY_HOLDS_S = 200.0
-_BEND_DOUBT = 0.5
-_COLDEST_CHANGE = -0.5
 _TERMS = slice(2, 2 + len(electrical.NAMES))
 """The voltage fit has the two watched changes, then the baseline's terms, then a short's."""
 _SHORT_TERMS, _SHORT_DOUBT = 2, 0.4
@@ -40,9 +38,13 @@ class ElectricalChange:
     ratios: FloatArray
     """Resistance and flux, against the baseline."""
     covariance: FloatArray
-    """Of the fit alone; see `doubted`."""
+    """Without the error of the baseline's own values; see `doubted`."""
+    unlearned: float
+    """How vague the baseline's voltage is at the recent operating points, per unit."""
+    sizes: FloatArray
+    """The baseline's own resistance and flux, per unit."""
     size_errors: FloatArray
-    """The relative errors of the baseline's own resistance and flux."""
+    """Their relative errors."""
     slip_rad: float
     """How far the d axis has turned; zero unless that is beyond doubt."""
     inductance_change: float
@@ -62,6 +64,11 @@ class ElectricalChange:
         changes = np.array([resistance_change, self.ratios[1] - 1])
         return np.asarray(self.covariance + np.diag(self.size_errors * changes) ** 2)
 
+    def against(self, resistance: float) -> tuple[FloatArray, FloatArray]:
+        """The ratios and their covariance, were this the baseline's resistance."""
+        scale = np.array([self.sizes[RESISTANCE] / resistance, 1.0])
+        return 1 + (self.ratios - 1) * scale, self.covariance * np.outer(scale, scale)
+
 
 class Tracker:
     def __init__(self, motor: ElectricalBaseline) -> None:
@@ -69,9 +76,10 @@ class Tracker:
         self._coefficients, covariance = motor.belief.arrays(electrical.NAMES)
         self._latest, self._deadband = self._coefficients, Deadband(motor.jitter)
         self._sizes = np.abs(self._coefficients[:2]).clip(1e-4)
-        self._size_errors = np.sqrt(covariance.diagonal()[:2]) / self._coefficients[:2].clip(1e-4)
+        self._doubts = Doubts(motor, self._sizes)
+        errors = np.array([motor.resistance_error, motor.belief.error("flux")])
         # Whatever the fit's doubts, the back-EMF is most of the voltage.
-        self._size_errors = np.minimum(self._size_errors, (3.0, 0.06))
+        self._size_errors = np.minimum(errors / self._coefficients[:2].clip(1e-4), (3.0, 0.06))
         # The magnets' voltage follows the true speed, which is ahead of a filtered speed signal.
         self._lag_s = self._coefficients[SPEED_LAG] / self._sizes[FLUX]
         drifts = [electrical.drift(motor, looseness) for looseness in _LOOSENESSES]
@@ -90,6 +98,7 @@ class Tracker:
                 watched=2,
                 wander=wander,
                 shifts=shifts,
+                per_slice=0.1 * shifts,
                 good_enough=self._sizes * np.array([0.035, 0.01]),
                 slices=10,
                 slices_after_change=2,
@@ -118,14 +127,9 @@ class Tracker:
         estimate = self._voltages.add(time, columns, target, pull, slice_s)
         change = estimate.change[:2] / self._sizes
         covariance = estimate.covariance[:2, :2] / np.outer(self._sizes, self._sizes)
-        if change[0] < _COLDEST_CHANGE or not motor.knows_resistance:
-            # Ripple or noise has traded resistance for flux. Only the voltage they make is sure.
-            trade = change[0] * covariance[0] / covariance[0, 0]
-            covariance += np.outer(trade, trade)
-        # The further the baseline had to be bent to fit this operating point, the less it vouches.
-        typical = held[np.abs(held[:, FLUX]).argmax()].imag
-        bent = typical[_TERMS] @ estimate.change[_TERMS] / (typical[FLUX] * self._sizes[FLUX])
-        covariance += np.diag(_ERROR_FLOORS**2 + (0, (_BEND_DOUBT * bent) ** 2))
+        covariance = self._doubts.widen(
+            covariance, change, held[:, _TERMS], estimate.change[_TERMS]
+        )
         self._latest = now = self._coefficients + estimate.change[_TERMS]
         now[[RESISTANCE, FLUX]] += estimate.change[:2]
         now[SPEED_LAG] += self._lag_s * estimate.change[FLUX]
@@ -145,6 +149,8 @@ class Tracker:
         return ElectricalChange(
             1 + change,
             covariance,
+            self._doubts.unlearned,
+            self._sizes,
             self._size_errors,
             slip,
             inductance,

@@ -1,0 +1,61 @@
+"""What a fit's own covariance leaves out, because it takes the equations to be exact.
+
+They are close where the baseline saw the motor run. Elsewhere new data can bend them to fit, and
+the fit then looks sharp while the bend decides the resistance and the flux.
+"""
+
+import math
+
+import numpy as np
+
+from fluxwatch.api import ComplexArray, FloatArray
+from fluxwatch_plugins.extractors.gfrf.electrical import (
+    FLUX,
+    NAMES,
+    RESISTANCE,
+    ElectricalBaseline,
+)
+
+_FLOORS = np.array([0.01, 0.002])
+_UNLEARNED_SHARE, _BEND_SHARE, _TRADE_SHARE = 0.4, 0.5, 0.2
+"""How much of each remains as an error."""
+_COLDEST_CHANGE, _UNKNOWN_CHANGE = -0.5, 0.3
+_LEAST_CURRENT = 0.2
+
+
+class Doubts:
+    def __init__(self, motor: ElectricalBaseline, sizes: FloatArray) -> None:
+        """`sizes` are the resistance and flux that changes are relative to."""
+        self._motor, self._sizes = motor, sizes
+        _, self._baseline_covariance = motor.belief.arrays(NAMES)
+        self.unlearned = 0.0
+        """How vague the baseline's voltage is at the recent operating points, per unit."""
+
+    def widen(
+        self, covariance: FloatArray, change: FloatArray, columns: ComplexArray, bend: FloatArray
+    ) -> FloatArray:
+        """The covariance of the relative `change` of resistance and flux, with the doubts added.
+
+        `columns` are the slice's, and `bend` is how far the fit moved the baseline's terms.
+        """
+        motor, row = self._motor, columns[np.abs(columns[:, FLUX]).argsort()[len(columns) // 2]]
+        current = max(abs(row[RESISTANCE]), _LEAST_CURRENT)
+        # Flux acts on the q axis, and resistance along the current.
+        parts = np.array([row.imag, (row * row[RESISTANCE].conjugate()).real / current])
+        parts = parts if motor.alignment.reference == "angle" else parts[:1]
+        vague = math.sqrt(((parts @ self._baseline_covariance) * parts).sum(axis=1).max())
+        beyond_noise = vague - 2 * motor.noise.q * math.sqrt(motor.excess)
+        self.unlearned = (max(beyond_noise, 0.0) + self.unlearned) / 2
+
+        unlearned = _UNLEARNED_SHARE * self.unlearned
+        per_resistance = covariance[0] / covariance[0, 0]
+        traded, flux = unlearned / (current * self._sizes[RESISTANCE]), 0.0
+        if change[0] < _COLDEST_CHANGE or not motor.knows_resistance:
+            # Ripple or noise has traded resistance for flux. Only the voltage they make is sure.
+            traded = math.hypot(traded, change[0], _UNKNOWN_CHANGE)
+            flux = _TRADE_SHARE * change[0] * per_resistance[FLUX]
+        bent = _BEND_SHARE * (row.imag @ bend)
+        voltage = math.hypot(unlearned, bent, _TRADE_SHARE * motor.unphysical)
+        flux = math.hypot(flux, voltage / (row[FLUX].imag * self._sizes[FLUX]))
+        trade = traded * per_resistance
+        return np.asarray(covariance + np.outer(trade, trade) + np.diag(_FLOORS**2 + (0, flux**2)))
