@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from fluxwatch.api import ComplexArray, FloatArray, InputError
+from fluxwatch.api import FloatArray, InputError
 from fluxwatch_plugins.extractors.gfrf import electrical
 from fluxwatch_plugins.extractors.gfrf.deadband import Deadband, measure_jitter
 from fluxwatch_plugins.extractors.gfrf.electrical import (
@@ -15,6 +15,7 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
     Equations,
     Noise,
 )
+from fluxwatch_plugins.extractors.gfrf.first_alignment import first_alignment
 from fluxwatch_plugins.extractors.gfrf.records import Records
 from fluxwatch_plugins.extractors.gfrf.regression import (
     MAD_TO_SIGMA,
@@ -26,7 +27,6 @@ from fluxwatch_plugins.extractors.gfrf.regression import (
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
 MIN_ROWS = 10
-_LEAST_INDUCTANCE = 0.05
 _NOISE_FLOOR = 1e-4
 _LEAST_JITTER = 0.005
 """Where the current follows the speed, as a pump's does, even this much departure is noise."""
@@ -36,7 +36,9 @@ def fit_electrical(
     bins: Records, rows: Rows, start: Alignment, old: ElectricalBaseline | None, warm: bool
 ) -> tuple[ElectricalBaseline, Equations]:
     """Fit from the scale and reference in `start`, or add to what `old` knows."""
-    alignment = old.alignment if old else _first_alignment(bins, rows, start)
+    if not old:
+        _require_running(electrical.equations(bins, rows, start), rows)
+    alignment = old.alignment if old else first_alignment(bins, rows, start)
     found = electrical.equations(bins, rows, alignment)
     _require_running(found, rows)
     noise, jitter = (old.noise, old.jitter) if old else (Noise(0.002, 0.002), measure_jitter(found))
@@ -165,59 +167,6 @@ def _refine(alignment: Alignment, values: dict[str, float]) -> Alignment:
         delay_rad=alignment.delay_rad + values["delay"],
         lq=values["lq"],
     )
-
-
-def _first_alignment(bins: Records, rows: Rows, start: Alignment) -> Alignment:
-    """Find the d axis roughly, from the simplest model that the reference allows."""
-    if start.reference == "magnitude":
-        return _alignment_from_magnitudes(bins, rows, start)
-    found = electrical.equations(bins, rows, start)
-    _require_running(found, rows)
-    table = np.column_stack((found.columns, found.voltage))[found.running]
-    held = Deadband(measure_jitter(found)).hold(table)
-    i, u, w = held[:, electrical.RESISTANCE], held[:, -1], held[:, electrical.ANGLE].real
-    start = _alignment_from_reactive_power(i, u, w, start, rows.sharing_an_error)
-    if start.reference != "angle":
-        return start
-    terms = np.array([i, 1j * w * i, w, 1j * w, u]).T
-    stacked = np.concatenate((terms.real, terms.imag)) / 0.02
-    # One operating point cannot tell inductance from an angle offset, so there the prior decides.
-    mean, spread = np.array([0.05, start.lq, 0, 0]), np.array([0.1, 0.3, 3, 3])
-    fit = robust_fit(
-        stacked[:, :-1], stacked[:, -1], mean, np.diag(spread**2), rows.sharing_an_error
-    )
-    resistance, lq, *emf = fit.mean.tolist()
-    offset, flux = float(np.angle(complex(*emf) / 1j)), float(np.hypot(*emf))
-    return replace(start, offset_rad=offset, delay_rad=0.0, resistance=resistance, flux=flux, lq=lq)
-
-
-def _alignment_from_reactive_power(
-    i: ComplexArray, u: ComplexArray, w: FloatArray, start: Alignment, run: int
-) -> Alignment:
-    """Below field weakening the current lies near the q axis, so this gives the inductance."""
-    below = np.abs(w) <= np.quantile(np.abs(w), 0.6)
-    i, u, w = i[below], u[below], w[below]
-    apparent, square = u * i.conj(), np.abs(i) ** 2
-    terms = np.array([w * square, w * apparent.real, w * square**2, apparent.imag]).T / 0.003
-    prior = np.diag([0.5, 0.15, 0.05]) ** 2
-    fit = robust_fit(terms[:, :-1], terms[:, -1], np.array([0.3, 0, 0]), prior, run)
-    lq = fit.mean[0] + fit.mean[2] * np.mean(square)
-    return replace(start, lq=max(float(lq), _LEAST_INDUCTANCE), delay_rad=float(fit.mean[1]))
-
-
-def _alignment_from_magnitudes(bins: Records, rows: Rows, start: Alignment) -> Alignment:
-    """Try inductances until the q equation, without corrections, fits best."""
-
-    def scatter(lq: float) -> float:
-        found = electrical.equations(bins, rows, replace(start, lq=lq))
-        if found.running.sum() < MIN_ROWS:
-            return 0.0
-        columns = found.columns[found.running].imag
-        columns = columns[:, [electrical.RESISTANCE, electrical.FLUX, electrical.DEAD_TIME]]
-        target = found.voltage[found.running].imag
-        return float(np.abs(target - columns @ np.linalg.lstsq(columns, target)[0]).mean())
-
-    return replace(start, lq=min(np.linspace(0.05, 0.8, 16).tolist(), key=scatter))
 
 
 def _envelope(found: Equations, old: Envelope | None) -> Envelope:

@@ -12,6 +12,8 @@ from fluxwatch_plugins.extractors.gfrf.electrical import Scale
 from fluxwatch_plugins.extractors.gfrf.records import Records
 
 _SURE_DEVIATIONS = 4.5
+_LEAST_SIZE = 0.015
+"""The answer to a smaller short may cancel against the voltage sensors' own imbalance."""
 _LEAST_ANSWER = 0.25
 """Of the learned gain. At the supply's limit a controller keeps about half."""
 
@@ -33,10 +35,10 @@ def controller_gain(phasors: Records, scale: Scale) -> float:
 def faulty_signal(size: float, phasors: Records, scale: Scale, gain: float) -> str | None:
     """Why these fast windows, which read as a short of this size, show none."""
     current, voltage = _negative_sequences(phasors, scale)
-    power = float(np.vdot(current, current).real)
+    current_rms, voltage_rms = np.sqrt(np.mean(np.abs([current, voltage]) ** 2, axis=1))
     # No controller hides a large short this well.
-    if size > 0.12 and power < len(current) * (0.01 * size) ** 2:
+    if size > 0.12 and current_rms < 0.01 * size:
         return "the voltages are unbalanced, but the currents not at all: a voltage signal is off"
-    if abs(np.vdot(current, voltage)) < _LEAST_ANSWER * gain * power:
+    if size > _LEAST_SIZE and voltage_rms < _LEAST_ANSWER * gain * current_rms:
         return "the currents are unbalanced, but the drive does not answer: a current signal is off"
     return None
