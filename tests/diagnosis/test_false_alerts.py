@@ -33,6 +33,19 @@ def test_a_healthy_motor_raises_nothing(installation, seconds):
     assert ran.false_alerts == []
 
 
+@pytest.mark.parametrize(
+    ("installation", "seconds"),
+    [
+        pytest.param(8131, 380, id="a first start trades the angle for the delay"),
+        pytest.param(8839, 420, id="the current settles a little after a start"),
+        pytest.param(8903, 380, id="the supply rises under a weakened field, with no angle"),
+        pytest.param(9062, 320, id="a pump holds a speed at which a harmonic folds"),
+    ],
+)
+def test_a_healthy_steady_duty_raises_nothing(installation, seconds):
+    assert healthy_run(SHIPPED_MODEL, seconds / 3600, 500_000_000 + installation).false_alerts == []
+
+
 def test_a_harmonic_that_meets_the_sample_rate_is_not_read_as_the_winding():
     bench = Bench.of(FIRST_UNSEEN_SEED + 567, SHIPPED_MODEL)
     scenario, monitor = bench.site.scenario, bench.monitor()

@@ -47,8 +47,8 @@ class Deadband:
             (columns, columns[:1] if self._anchor is None else self._anchor[None])
         )
         currents, speeds = table[:, RESISTANCE].tolist(), table[:, ANGLE].real.tolist()
-        current_band = max(_DEVIATIONS * self._jitter.current, 0.02)
-        speed_band = max(_DEVIATIONS * self._jitter.speed, 0.005)
+        current_band = max(_DEVIATIONS * self._jitter.current, 0.04)
+        speed_band = max(_DEVIATIONS * self._jitter.speed, 0.01)
         anchor, anchors, self._moved = -1, [], 0
         for row in range(len(columns)):
             if (

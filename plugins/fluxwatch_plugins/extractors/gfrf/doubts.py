@@ -56,6 +56,9 @@ class Doubts:
             flux = _TRADE_SHARE * change[0] * per_resistance[FLUX]
         bent = _BEND_SHARE * (row.imag @ bend)
         voltage = math.hypot(unlearned, bent, _TRADE_SHARE * motor.unphysical)
+        if motor.alignment.reference == "back_emf" and not motor.knows_resistance:
+            # A leading current shows a weakened field, whose inductance one speed does not reveal.
+            voltage = math.hypot(voltage, _TRADE_SHARE * max(row[RESISTANCE].real, 0.0))
         flux = math.hypot(flux, voltage / (row[FLUX].imag * self._sizes[FLUX]))
         trade = traded * per_resistance
         return np.asarray(covariance + np.outer(trade, trade) + np.diag(_FLOORS**2 + (0, flux**2)))

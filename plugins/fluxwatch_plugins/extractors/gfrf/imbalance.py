@@ -23,6 +23,8 @@ _HARMONICS = 6.0 * np.array([k for k in range(-10, 11) if k])
 _EMF_HARMONICS = 0.025 * (6 / np.abs(_HARMONICS)) ** 2.5
 _LEAST_DEAD_TIME = 0.03
 """A measured voltage holds the dead time's harmonics too, though the fit finds none."""
+FOLDED_SPREAD = 0.4
+"""The size of the folded harmonics is a bound. This share of it is their standard deviation."""
 _ORDERS = np.array([-2.0, 2.0])
 
 

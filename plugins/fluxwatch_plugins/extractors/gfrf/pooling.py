@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fluxwatch.api import ComplexArray, FloatArray
+from fluxwatch_plugins.extractors.gfrf.imbalance import FOLDED_SPREAD
 from fluxwatch_plugins.extractors.gfrf.records import Records
 
 MIN_WINDOWS = 8
 _OVERLAP_EXCESS = 1.5
 """Windows overlap, so their mean has this much more variance than if they did not."""
 _VARIED_SPEED = 0.01
-_FOLDED_SHARE, _FOLDED_POWER_SHARE = 0.2, 0.4
+_FOLDED_SHARE, _FOLDED_POWER_SHARE = 0.2, 0.3
 """What is left of folded harmonics over several speeds, in a mean and in the lasting power."""
 
 
@@ -37,13 +38,15 @@ def pool(readings: Records, persistence: float | None) -> Imbalance | None:
     if len(readings) < MIN_WINDOWS:
         return None
     short, speed, noises = readings["short"], readings["speed"], readings["error"] ** 2
-    lasting = readings["bias"] ** 2 + readings["folded"] ** 2
+    # A folded harmonic turns, so a mean loses it. In the lasting power it counts in full.
+    folded_sizes = readings["folded"] / (1.0 if persistence is None else FOLDED_SPREAD)
+    lasting = readings["bias"] ** 2 + folded_sizes**2
     weights = 1 / (noises + lasting + readings["transient"] + readings["tone"] ** 2)
     weights /= weights.sum()
     noise, mean_speed = float(weights**2 @ noises) * _OVERLAP_EXCESS, float(weights @ speed)
-    varied = weights @ (speed - mean_speed) ** 2 > _VARIED_SPEED**2
+    varied = _spread(speed, weights * folded_sizes) > _VARIED_SPEED
     share = _FOLDED_SHARE if persistence is None else _FOLDED_POWER_SHARE
-    folded = float(weights @ readings["folded"]) * (share if varied else 1)
+    folded = float(weights @ folded_sizes) * (share if varied else 1)
     bias = math.hypot(weights @ readings["bias"], folded)
     if persistence is not None:
         power, doubt = lasting_power(short, weights, noises)
@@ -74,6 +77,11 @@ def lasting_power(
     products = phasors[2:] * phasors[:-2].conj()
     variances = np.maximum(products.imag**2, noises[2:] * noises[:-2] / 2)
     return abs(complex(pairs @ products)), math.sqrt(_OVERLAP_EXCESS * (pairs**2 @ variances))
+
+
+def _spread(values: FloatArray, weights: FloatArray) -> float:
+    weights = weights / (weights.sum() + 1e-30)
+    return math.sqrt(weights @ (values - weights @ values) ** 2)
 
 
 def _misfit_as_gain(short: ComplexArray, pattern: ComplexArray, weights: FloatArray) -> float:

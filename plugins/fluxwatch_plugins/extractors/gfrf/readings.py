@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fluxwatch_plugins.extractors.gfrf.imbalance import ImbalanceBaseline, Residuals
+from fluxwatch_plugins.extractors.gfrf.imbalance import FOLDED_SPREAD, ImbalanceBaseline, Residuals
 from fluxwatch_plugins.extractors.gfrf.records import Records, Timing
 
 _SENSOR_DRIFT = 0.0005
 """The negative-sequence current that ageing and warming sensors may add, per unit of current."""
-_FOLDED_SPREAD = 0.4
-"""The folded harmonics are a bound, not noise, so their standard deviation is less."""
 
 
 class Reading(NamedTuple):
@@ -77,15 +75,15 @@ class ImbalanceReader:
         )
         # A ripple that is in the voltage and not in the current is the controller's, folded down.
         readings["mirror"] = np.sqrt(mirror_power) * gain
-        readings["tone"] = np.sqrt(np.maximum(mirror_power - drop_power - noise, 0)) * gain
+        in_current = drop_power > mirror_power / 2
+        tone_power = np.maximum(mirror_power - drop_power - noise, 0) * ~in_current
+        readings["tone"] = np.sqrt(tone_power) * gain
         third = (mirror - 4 * np.maximum(direct, 0)) / (
             baseline.beside[0] * noise + found.doubt + found.folded
         )
-        readings["harmonic"] = np.maximum(third, 0) * (
-            found.orders_apart & (drop_power > mirror_power / 2)
-        )
+        readings["harmonic"] = np.maximum(third, 0) * (found.orders_apart & in_current)
         readings["error"] = np.sqrt(noise + found.doubt) * gain
         readings["bias"] = np.sqrt(np.abs(unknown) + drift**2) * gain
-        readings["folded"] = _FOLDED_SPREAD * np.sqrt(found.folded) * gain
+        readings["folded"] = FOLDED_SPREAD * np.sqrt(found.folded) * gain
         readings["gain_pattern"], readings["speed"] = columns[:, 0] * to_short, found.speed
         return readings

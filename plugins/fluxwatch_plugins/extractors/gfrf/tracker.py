@@ -140,6 +140,8 @@ class Tracker:
             return moved if abs(moved) > 5 * errors[index] else 0.0
 
         slip = math.atan2(sure(ANGLE), now[FLUX]) if sure(ANGLE) else 0.0
+        if slip and not self._shows_on_d_axis(found, used, sure(ANGLE)):
+            slip = 0.0
         if abs(slip) > SLIP_RAD:
             # A slip too small to be named for sure still turns load current into field current.
             covariance[FLUX, FLUX] += (motor.lq * slip) ** 2
@@ -159,6 +161,11 @@ class Tracker:
             now,
             estimate.slices,
         )
+
+    def _shows_on_d_axis(self, found: Equations, used: NDArray[np.bool_], angle: float) -> bool:
+        """Whether the voltage itself has turned, and the fit did not trade angle for delay."""
+        left = (found.voltage[used] - found.columns[used] @ self._coefficients).real
+        return bool(np.abs(left).sum() > 0.3 * abs(angle) * np.abs(found.speed[used]).sum())
 
     def save(self) -> Json:
         return self._voltages.save()
