@@ -31,7 +31,7 @@ def shaft():
 
 def follow(friction, rows, cold=1.0):
     starts = range(0, len(rows.values), ROWS_PER_S)
-    return [friction.add(rows.part(start, start + ROWS_PER_S), 1.0, cold) for start in starts]
+    return [friction.add(rows.part(start, start + ROWS_PER_S), cold) for start in starts]
 
 
 def surely_raised(estimates):
@@ -70,6 +70,28 @@ def test_a_steady_speed_says_nothing(shaft):
     assert follow(Friction(shaft), balance(30, friction=3, swing=0)) == [None] * 30
 
 
+@pytest.mark.parametrize(("seconds", "vouches"), [(500, True), (700, False)])
+def test_a_move_vouches_for_the_friction_for_ten_minutes(shaft, seconds, vouches):
+    friction = Friction(shaft)
+    follow(friction, balance(10))
+    follow(friction, balance(3, swing=0))
+    friction.age(seconds)
+    assert bool(follow(friction, balance(1, swing=0))[0]) == vouches
+
+
+@pytest.mark.parametrize("factor", [8, 16, 40])
+def test_a_great_friction_is_not_taken_for_steps_of_the_load(shaft, factor):
+    estimates = follow(Friction(shaft), balance(30, friction=lambda t: np.where(t > 20, factor, 1)))
+    assert surely_raised(estimates[-1:])
+
+
+def test_steady_running_neither_spoils_nor_hinders_a_wider_baseline(shaft):
+    steady = balance(30, swing=0)
+    assert fit_mechanical(steady, ROWS_PER_S, shaft) == shaft
+    blind = fit_mechanical(steady, ROWS_PER_S, None)
+    assert fit_mechanical(balance(60), ROWS_PER_S, blind) == shaft
+
+
 @pytest.mark.parametrize(("factor", "warm_ratio"), [(3, 1), (9, 3)])
 def test_cold_grease_excuses_only_so_much(shaft, factor, warm_ratio):
     friction = Friction(shaft)
@@ -78,8 +100,9 @@ def test_cold_grease_excuses_only_so_much(shaft, factor, warm_ratio):
     assert not friction.runs_freely
 
 
-def test_the_belief_survives_a_restart(shaft):
+def test_the_belief_survives_a_restart_and_counts_from_the_next_move(shaft):
     before, after = Friction(shaft), Friction(shaft)
     follow(before, balance(15, friction=2))
     after.restore(before.save())
-    assert surely_raised(follow(after, balance(1, friction=2, swing=0)))
+    assert follow(after, balance(1, swing=0)) == [None]
+    assert surely_raised(follow(after, balance(1, friction=2)))

@@ -79,10 +79,8 @@ class Assessor:
         judged = math.hypot(min(abs(change.ratios[0] - 1), line), 0.3 * change.size_errors[0])
         ratios, covariance = change.ratios, change.doubted(judged)
         if temperature_c is not None and covariance[0, 0] > (MAX_RESISTANCE_ERROR / 2) ** 2:
-            ratios, covariance = self._with_temperature(change, temperature_c) or (
-                ratios,
-                covariance,
-            )
+            sensed = self._with_temperature(change, temperature_c)
+            ratios, covariance = sensed or (ratios, covariance)
         error = math.sqrt(covariance[0, 0])
         if error < MAX_RESISTANCE_ERROR:
             heat.follow(float(ratios[0]), error, hop_s)
@@ -124,7 +122,6 @@ class Assessor:
         self,
         report: Report,
         balance: Terms,
-        hop_s: float,
         change: ElectricalChange,
         short: Imbalance | None,
     ) -> None:
@@ -135,7 +132,7 @@ class Assessor:
             report.not_assessed[POOR_LUBRICATION] = _UNLEARNED
             return
         chilly = self.heat.cold_friction > 1 + _CHILLY
-        fitted = self.shaft.add(balance, hop_s, self.heat.cold_friction if chilly else 1.0)
+        fitted = self.shaft.add(balance, self.heat.cold_friction if chilly else 1.0)
         if fitted is None:
             report.not_assessed[POOR_LUBRICATION] = NO_MOVE
             return

@@ -28,7 +28,7 @@ SHORT_SIZE = 0.004
 
 MAX_RESISTANCE_ERROR = 0.06
 _MAX_FLUX_ERROR, _MAX_SUSPECT_FLUX_ERROR = 0.02, 0.034
-_MAX_FRICTION_ERROR = 0.35
+_MAX_FRICTION_ERROR, _PLAIN_FRICTION = 0.35, 4.0
 _SURE_DEVIATIONS = 3.5
 _REACH = 2.5
 """In deviations: how far from its estimate a value may well lie."""
@@ -122,13 +122,15 @@ class Report:
         self, ratio: float, error: float, extra_torque_share: float, own_ratio: float | None
     ) -> None:
         """`ratio` is to the reference friction, `own_ratio` to the baseline's if that is known."""
-        self.findings = self.findings._replace(friction=ratio, friction_error=error)
+        # A great friction is plain however vague its size, so its error counts in proportion.
+        scale = max(ratio / _PLAIN_FRICTION, 1.0)
+        self.findings = self.findings._replace(friction=ratio, friction_error=error / scale)
         if error < _MAX_FRICTION_ERROR * max(ratio, 1) and own_ratio is not None:
             self.estimates["friction_ratio"] = round(own_ratio, 3)
         self._add(
             POOR_LUBRICATION,
             ratio - LUBRICATION_RATIO,
-            error / _MAX_FRICTION_ERROR,
+            error / (scale * _MAX_FRICTION_ERROR),
             error,
             Evidence(
                 f"viscous friction x{ratio:.1f}, {extra_torque_share:+z.1%} "

@@ -11,7 +11,12 @@ import numpy as np
 from fluxwatch.api import Json
 from fluxwatch_plugins.extractors.gfrf.findings import LUBRICATION_RATIO
 from fluxwatch_plugins.extractors.gfrf.load import LoadFilter, Terms
-from fluxwatch_plugins.extractors.gfrf.mechanical import NAMES, MechanicalBaseline, slice_friction
+from fluxwatch_plugins.extractors.gfrf.mechanical import (
+    NAMES,
+    MechanicalBaseline,
+    SliceFriction,
+    slice_friction,
+)
 
 _RATIOS = np.concatenate((np.arange(-1, 4, 0.1), 4 * 1.1 ** np.arange(25)))
 _HEALTHY = np.exp(-0.5 * ((_RATIOS - 1) / 0.15) ** 2)
@@ -22,8 +27,12 @@ _FREEDOM, _SCALE = 3.0, 0.5
 """A slice's error follows Student's t, at this share of its stated size."""
 _RESOLUTION = 0.04
 _MIN_MOVES = 3
+_LONGEST_WIDE_HOP_S = 0.07
+"""Between rows further apart, a step of the load is within the wide leeway."""
+_LEAST_LEAP, _LEAP_DEVIATIONS, _LEAP_DOUBT = 0.06, 5.0, 0.25
+_LONGEST_UNSEEN_S = 600.0
 _UNSEEN_WANDER = 0.003
-"""Per root second of running without a move."""
+"""Per root second without a move."""
 
 
 class Friction:
@@ -31,6 +40,7 @@ class Friction:
         self._shaft = shaft
         self._coefficients, _ = shaft.belief.arrays(NAMES)
         self._load = LoadFilter(shaft.noise, shaft.inertia)
+        self._wide_load = LoadFilter(shaft.noise, shaft.inertia, wary=False)
         self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP / len(_RATIOS)
         self._was_cold = False
         self._moves, self._unseen_s = 0, 0.0
@@ -38,26 +48,41 @@ class Friction:
         self.runs_freely = False
         """The newest move showed friction below the line, however cold the grease."""
 
-    def add(self, balance: Terms, seconds: float, cold: float) -> tuple[float, float] | None:
-        """The ratio and its error, once known. Cold grease may multiply friction by `cold`."""
-        reference = self._shaft.reference_friction
-        present = self._coefficients + np.array([(self._ratio - 1) * reference, 0, 0])
-        seen = slice_friction(*self._load.equations(balance, present), self._coefficients)
+    def age(self, seconds: float) -> None:
+        """Time has passed, whether the motor ran, stood or went unseen."""
         self._unseen_s += seconds
-        if cold > 1 and not self._was_cold:
-            # The cold shows some seconds late, so the last moves may have been misjudged.
-            self._belief = 0.7 * self._belief + 0.3 * _HEALTHY
-            self._summarise()
-        self._was_cold = cold > 1
+
+    def add(self, balance: Terms, cold: float) -> tuple[float, float] | None:
+        """The ratio and its error, if recent moves show them.
+
+        Cold grease may multiply friction by `cold`.
+        """
+        reference = self._shaft.reference_friction
+        seen = self._measure(balance)
         if seen:
             ratio = min(1 + seen.added / reference, float(_RATIOS[-1]))
             self._weigh(ratio, seen.error * self._shaft.excess**0.5 / reference, cold)
             self._moves, self._unseen_s = min(self._moves + 1, _MIN_MOVES), 0.0
             self.runs_freely = ratio < LUBRICATION_RATIO
             self._summarise()
-        if self._moves < _MIN_MOVES:
+        if self._moves < _MIN_MOVES or self._unseen_s > _LONGEST_UNSEEN_S:
             return None
         return self._ratio, math.sqrt(self._error**2 + _UNSEEN_WANDER**2 * self._unseen_s)
+
+    def _measure(self, balance: Terms) -> SliceFriction | None:
+        """From the wary filter, unless the friction has leapt beyond what that one lets through."""
+        added = (self._ratio - 1) * self._shaft.reference_friction
+        present = self._coefficients + np.array([added, 0, 0])
+        wary, wide = (
+            slice_friction(*load.equations(balance, present), self._coefficients)
+            for load in (self._load, self._wide_load)
+        )
+        if balance.hop_s > _LONGEST_WIDE_HOP_S:
+            return wary
+        if wide and abs(wide.added - added) > max(_LEAST_LEAP, _LEAP_DEVIATIONS * wide.error):
+            # A step of the load may have slipped through, so it takes several leaps that agree.
+            return wide._replace(error=max(wide.error, _LEAP_DOUBT * abs(wide.added - added)))
+        return wary
 
     def _weigh(self, ratio: float, error: float, cold: float) -> None:
         belief = np.convolve(self._belief, (_CREEP, 1 - 2 * _CREEP, _CREEP), "same")
@@ -75,9 +100,9 @@ class Friction:
         self._error = (self._ratio - low) / 2.33 if raised else (high - self._ratio) / 1.64
 
     def save(self) -> Json:
-        return {"belief": self._belief.tolist(), "moves": self._moves, "unseen_s": self._unseen_s}
+        return {"belief": self._belief.tolist(), "moves": self._moves}
 
     def restore(self, saved: Json) -> None:
         self._belief = np.array(saved["belief"], float).reshape(_RATIOS.shape)
-        self._moves, self._unseen_s = int(saved["moves"]), float(saved["unseen_s"])
+        self._moves, self._unseen_s = int(saved["moves"]), math.inf
         self._summarise()

@@ -33,7 +33,9 @@ _TORQUE_DOUBT = 0.003
 """Of the accelerating torque: saturation makes it this uncertain."""
 _WEAKENING_DOUBT = 0.01
 _LEAST_MOVE = 0.04
-_STEP_DEVIATIONS, _FRICTION_LEEWAY = 7.0, 0.06
+_STEP_DEVIATIONS = 7.0
+_WARY_LEEWAY, _WIDE_LEEWAY = 0.06, 1.0
+"""How much added friction is let through, and not taken for steps of the load."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +73,10 @@ def terms(
 class LoadFilter:
     """Its states are the load, the load's rate and the inertia, kept for each of four terms."""
 
-    def __init__(self, noise: float, inertia: float) -> None:
+    def __init__(self, noise: float, inertia: float, *, wary: bool = True) -> None:
+        """A `wary` filter puts surprises down to load and inertia, a great friction among them."""
+        self._leeway = _WARY_LEEWAY if wary else _WIDE_LEEWAY
+        self._trend_gain = _TREND_GAIN if wary else 0.0
         self._noise, self._usual_inertia = noise, inertia
         self._states = np.zeros((3, 4))
         self._states[2, 3] = inertia
@@ -93,12 +98,14 @@ class LoadFilter:
         friction, square_law, lag = coefficients.tolist()
         hop_s, usual, noise = rows.hop_s, self._usual_inertia, self._noise**2
         fade, trend_fade = math.exp(-hop_s / _RAMP_S), math.exp(-hop_s / _TREND_S)
-        # Plain floats, named for load (l), rate (r) and inertia (j), are many times quicker here.
+        # Plain floats are many times quicker here. The states are load (l), rate (r) and inertia
+        # (j), each of the terms speed (w), square law (k), the torque's slope (s) and torque (t).
+        # Two states' letters together are their covariance.
         (lw, lk, ls, lt), (rw, rk, rs, rt), (jw, jk, js, jt) = self._states.tolist()
         ll, lr, lj, rr, rj, jj = self._covariance
-        rate_trend, inertia_trend = self._trends
+        (rate_trend, inertia_trend), gain = self._trends, self._trend_gain
         out: list[tuple[float, ...]] = []
-        on_edge = False
+        last_row_kept = False
         for row, unbroken in zip(rows.values.tolist(), rows.unbroken.tolist(), strict=True):
             w, k, slope, t, a, weakening = row
             lw, lk, ls, lt = lw + hop_s * rw, lk + hop_s * rk, ls + hop_s * rs, lt + hop_s * rt
@@ -107,8 +114,8 @@ class LoadFilter:
             ll += (_WEAKENING_DOUBT * t * (weakening - self._last_weakening)) ** 2
             lr, lj, rj = fade * (lr + hop_s * rr), lj + hop_s * rj, fade * rj
             rate_trend, inertia_trend = trend_fade * rate_trend, trend_fade * inertia_trend
-            rr = fade**2 * rr + hop_s * (_RAMP_WANDER**2 + (_TREND_GAIN * rate_trend) ** 2)
-            jj += hop_s * ((_INERTIA_WANDER * usual) ** 2 + (_TREND_GAIN * inertia_trend) ** 2)
+            rr = fade**2 * rr + hop_s * (_RAMP_WANDER**2 + (gain * rate_trend) ** 2)
+            jj += hop_s * ((_INERTIA_WANDER * usual) ** 2 + (gain * inertia_trend) ** 2)
 
             dw, dk, ds, dt = w - lw - a * jw, k - lk - a * jk, slope - ls - a * js, t - lt - a * jt
             left = dt - friction * dw - square_law * dk - lag * ds
@@ -118,17 +125,17 @@ class LoadFilter:
             broken = not unbroken or w * self._last_speed <= 0
             self._last_speed, self._last_weakening = w, weakening
             # A fault must not be mistaken for a step of the load and thrown away.
-            if broken or abs(left) > _STEP_DEVIATIONS * spread + _FRICTION_LEEWAY * abs(dw):
+            if broken or abs(left) > _STEP_DEVIATIONS * spread + self._leeway * abs(dw):
                 if broken and jj < (_FIRST_INERTIA * usual) ** 2:
                     jj += (_INERTIA_PER_BREAK * usual) ** 2
                 # The rows on either side of a step may lie on its edges.
-                if on_edge:
+                if last_row_kept:
                     out.pop()
-                lw, lk, ls, lt, on_edge = lw + dw, lk + dk, ls + ds, lt + dt, False
+                lw, lk, ls, lt, last_row_kept = lw + dw, lk + dk, ls + ds, lt + dt, False
                 ll, lr, lj = a * a * jj + doubt + (0.2 * left) ** 2, -a * rj, -a * jj
                 continue
             out.append((dw, dk, ds, dt, spread))
-            on_edge = True
+            last_row_kept = True
 
             gl, gr, gj = (
                 (ll + a * lj) / variance,

@@ -17,6 +17,7 @@ MIN_FRICTION = 0.015
 _MAX_SLICE_ERROR = 0.014
 """Vaguer slices are left out: many of them add up to a sure answer that is only their bias."""
 _SPREADS = np.array([0.2, 0.5, 0.005])
+_UNKNOWN_INERTIA = 10.0
 _MIN_ROWS, _MIN_SLICE_ROWS = 30, 4
 _USUAL_SCATTER = 0.8
 """The variance of a slice's equations about its own fit, while load and inertia behave."""
@@ -56,13 +57,17 @@ def slice_friction(
 def fit_mechanical(
     balance: Terms, rows_per_slice: int, old: MechanicalBaseline | None
 ) -> MechanicalBaseline:
+    # A baseline that saw no move has nothing to add to.
+    old = old if old and old.inertia_error < _UNKNOWN_INERTIA else None
     mean, prior = old.belief.arrays(NAMES) if old else (np.zeros(3), np.diag(_SPREADS**2))
     steps = np.diff(balance.values, axis=0)[balance.unbroken[1:]]
+    unknown = MechanicalBaseline(Belief.of(NAMES, mean, prior), 0.0, _UNKNOWN_INERTIA, 0.01, 1.0)
     if len(steps) < _MIN_ROWS:
-        return old or MechanicalBaseline(Belief.of(NAMES, mean, prior), 0.0, 10.0, 0.01, 1.0)
+        return old or unknown
     run = max(rows_per_slice // 2, 6)
     guess, inertia, noise = _rough_fit(steps, run)
-    guess, noise = (mean, old.noise) if old else (guess, noise)
+    if old:
+        guess, inertia, noise = mean, old.inertia, old.noise
     for _ in range(3):
         load, moves, inertias = LoadFilter(noise, inertia), [], []
         for start in range(0, len(balance.values), rows_per_slice):
@@ -71,15 +76,14 @@ def fit_mechanical(
             if slice_friction(*equations, guess):
                 moves.append(equations)
         inertia, inertia_error = np.median(inertias, axis=0).tolist()
-        belief, excess = Belief.of(NAMES, mean, prior), old.excess if old else 1.0
         if not moves:
-            break
+            return old or unknown
         columns, target = (np.concatenate(part) for part in zip(*moves, strict=True))
         fit = robust_fit(columns, target, mean, prior, run)
         belief, guess = Belief.of(NAMES, fit.mean, fit.covariance), fit.mean
         frictions = filter(None, (slice_friction(*move, guess) for move in moves))
         strays = MAD_TO_SIGMA * np.median([abs(each.added) / each.error for each in frictions])
-        excess = max(excess, float(strays) ** 2)
+        excess = max(old.excess if old else 1.0, float(strays) ** 2)
         if not old and abs(guess[_SQUARE_LAW]) < max(0.05, 2 * belief.error("square_law")):
             # No fan or pump: a free square law would only blur the friction.
             prior[_SQUARE_LAW, _SQUARE_LAW] = 0.001**2
@@ -88,9 +92,10 @@ def fit_mechanical(
 
 def _rough_fit(steps: FloatArray, run: int) -> tuple[FloatArray, float, float]:
     """Coefficients, inertia and noise from plain differences. The load filter needs them."""
-    changes, torque = steps[:, [0, 1, 2, 4]], steps[:, 3]
+    *others, torque, acceleration, _ = steps.T
+    changes = np.column_stack((*others, acceleration))
     noise = max(MAD_TO_SIGMA * float(np.median(np.abs(torque))), 2e-4)
-    prior = np.diag(np.append(_SPREADS, 10.0) ** 2)
+    prior = np.diag(np.append(_SPREADS, _UNKNOWN_INERTIA) ** 2)
     fitted = robust_fit(changes / noise, torque / noise, np.zeros(4), prior, run).mean
     left = np.abs(torque - changes @ fitted)
     return fitted[:3], float(fitted[3]), max(float(np.quantile(left, 0.35)) / 0.64, 2e-4)

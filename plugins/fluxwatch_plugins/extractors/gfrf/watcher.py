@@ -103,6 +103,7 @@ class GfrfWatcher(Watcher):
 
         if self._last_time is not None:
             self._assessor.heat.miss(max(time - self._last_time - 2 * timing.slice_s, 0.0))
+            self._assessor.shaft.age(time - self._last_time)
         self._last_time = time
         self._assessor.heat.turn(
             hop_s, running=bool(np.abs(found.speed).max(initial=0) > electrical.MIN_SPEED)
@@ -122,7 +123,7 @@ class GfrfWatcher(Watcher):
         elif change:
             assess.heat_and_flux(report, change, pooled, temperature_c, hop_s, found.current[used])
             balance = load.terms(found, rows, used, self._learned.electrical)
-            assess.friction(report, balance, hop_s, change, pooled)
+            assess.friction(report, balance, change, pooled)
             assess.short(report, pooled, front.layout, timing)
         else:
             report.not_assessed = dict.fromkeys(MOTOR_FAULTS, _why_idle(rows, found, fresh))
