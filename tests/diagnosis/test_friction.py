@@ -100,6 +100,11 @@ def test_cold_grease_excuses_only_so_much(shaft, factor, warm_ratio):
     assert not friction.runs_freely
 
 
+def test_minutes_of_cold_grease_leave_the_belief_healthy(shaft):
+    cooling = balance(600, friction=lambda t: 2.3 + 0.2 * np.sin(t / 7))
+    assert max(each[0] for each in follow(Friction(shaft), cooling, cold=3.5)[5:]) < 1.1
+
+
 def test_the_belief_survives_a_restart_and_counts_from_the_next_move(shaft):
     before, after = Friction(shaft), Friction(shaft)
     follow(before, balance(15, friction=2))

@@ -61,7 +61,9 @@ class Friction:
         seen = self._measure(balance)
         if seen:
             ratio = min(1 + seen.added / reference, float(_RATIOS[-1]))
-            self._weigh(ratio, seen.error * self._shaft.excess**0.5 / reference, cold)
+            # The cold gets the benefit of the doubt, or strays would ratchet the belief up.
+            warm_ratio = max(ratio / cold, min(ratio, 1.0))
+            self._weigh(warm_ratio, seen.error * self._shaft.excess**0.5 / reference)
             self._moves, self._unseen_s = min(self._moves + 1, _MIN_MOVES), 0.0
             self.runs_freely = ratio < LUBRICATION_RATIO
             self._summarise()
@@ -84,11 +86,10 @@ class Friction:
             return wide._replace(error=max(wide.error, _LEAP_DOUBT * abs(wide.added - added)))
         return wary
 
-    def _weigh(self, ratio: float, error: float, cold: float) -> None:
+    def _weigh(self, ratio: float, error: float) -> None:
         belief = np.convolve(self._belief, (_CREEP, 1 - 2 * _CREEP, _CREEP), "same")
-        off = ratio - np.clip(ratio, _RATIOS, np.maximum(_RATIOS * cold, _RATIOS))
         variance = (_SCALE * error) ** 2 + (_RESOLUTION * max(ratio, 1)) ** 2
-        likelihood = (1 + off**2 / (_FREEDOM * variance)) ** (-(_FREEDOM + 1) / 2)
+        likelihood = (1 + (ratio - _RATIOS) ** 2 / (_FREEDOM * variance)) ** (-(_FREEDOM + 1) / 2)
         belief = (belief + _JUMP / len(_RATIOS)) * likelihood
         self._belief = belief / belief.sum()
 
