@@ -25,6 +25,7 @@ HOP_S = 0.04
         pytest.param(97, 720, id="the memory grows for minutes at one operating point"),
         pytest.param(196, 400, id="a load step falls within a move, at 10 Hz"),
         pytest.param(335, 800, id="a baseline from one operating point has no resistance"),
+        pytest.param(815, 260, id="a frame far off fits the one speed that was learned"),
         pytest.param(487, 900, id="the inertia ramps"),
     ],
 )
@@ -66,6 +67,13 @@ def sure_twice(shorts, mirrors=None, tone=0.0):
 def test_a_short_holds_its_phase():
     assert sure_twice([0, 0.03, 0.03 * cmath.exp(0.2j)])
     assert not sure_twice([0, 0.03, 0.03 * cmath.exp(1.2j)])
+
+
+def test_an_average_keeps_the_doubt_of_the_window_before():
+    glances = Glances(coherent=True)
+    glances.add(Reading(0.0, True, True, 0.06, 0, 0, 0.004, 0, 0.05, 0, 0, 0, 0.5), HOP_S)
+    calm = Reading(HOP_S, True, True, 0.004, 0, 0, 0.004, 0, 0.002, 0, 0, 0, 0.5)
+    assert not glances.add(calm, HOP_S).sure
 
 
 def test_a_ripple_on_one_axis_of_the_voltage_is_no_short():

@@ -13,6 +13,7 @@ from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
 _LEAST_INDUCTANCE = 0.05
 _SALIENCIES = np.geomspace(1, 2.6, 9)
+_VARIED_SPEED = 0.08
 _PLAIN_TERMS = ("resistance", "flux", "dead_time")
 _SALIENT_TERMS = (*_PLAIN_TERMS, "ld", "delay", "lq_transient", "speed_lag_q")
 
@@ -29,7 +30,8 @@ def first_alignment(bins: Records, rows: Rows, start: Alignment) -> Alignment:
     i, u, w = held[:, electrical.RESISTANCE], held[:, -1], held[:, electrical.ANGLE].real
     start = _alignment_from_reactive_power(i, u, w, start, rows.sharing_an_error)
     if start.reference != "angle":
-        return _with_saliency(bins, rows, start)
+        # At one speed some far-off frame always fits, with a negative flux if need be.
+        return _with_saliency(bins, rows, start) if np.std(np.abs(w)) > _VARIED_SPEED else start
     terms = np.array([i, 1j * w * i, w, 1j * w, u]).T
     stacked = np.concatenate((terms.real, terms.imag)) / 0.02
     # One operating point cannot tell inductance from an angle offset, so there the prior decides.

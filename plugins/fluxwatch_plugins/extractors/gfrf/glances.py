@@ -72,16 +72,17 @@ def _glance(now: Reading, last: Reading | None, unrest: float) -> Glance:
 
     A glitch touches two windows, so it cannot make two averages in a row look sure.
     """
-    lasting = now.bias**2 + now.folded**2 + unrest
-    best, tone, variance = now.short, now.tone, now.error**2 + now.transient / 2 + lasting
+    best, tone = now.short, now.tone
+    variance = now.error**2 + now.transient / 2 + now.bias**2 + now.folded**2 + unrest
     surety = max(abs(best) - tone, 0) ** 2 / variance
     if last:
         both, both_tone = (now.short + last.short) / 2, (now.tone + last.tone) / 2
         # Half-overlapping tapers share a sixth of their noise.
         noise = 0.29 * (now.error**2 + last.error**2) + min(now.transient, last.transient) / 2
-        both_surety = max(abs(both) - both_tone, 0) ** 2 / (noise + lasting)
+        both_variance = noise + now.bias**2 + ((now.folded + last.folded) / 2) ** 2 + unrest
+        both_surety = max(abs(both) - both_tone, 0) ** 2 / both_variance
         if both_surety > surety:
-            best, tone, variance, surety = both, both_tone, noise + lasting, both_surety
+            best, tone, variance, surety = both, both_tone, both_variance, both_surety
     # A third harmonic is a real short's second mark, and may add up to half to the evidence.
     error = math.sqrt(variance / (1 + min(now.harmonic / (surety + 1e-9), 0.5)))
     # The error grows by what the tone may explain, so that the size stays as it was measured.
