@@ -17,6 +17,7 @@ from fluxwatch_plugins.extractors.gfrf.records import Records, longest_run
 from fluxwatch_plugins.extractors.gfrf.thermal import FLUX_PER_RESISTANCE, Heat
 
 _LD_TRANSIENT = NAMES.index(DYNAMIC[0])
+_NOISE_PEAK = 16.0
 _RESISTANCES = np.linspace(0, 1, 24)
 _COLDEST, _WARMEST = 0.6, 1.12
 """The resistance ratios between which a healthy motor lives."""
@@ -117,7 +118,10 @@ def shaft_ripple(
     # A step or a glitch raises the orders beside the first as much as the first itself.
     orders = np.exp(1j * np.outer(np.cumsum(turned), (1.0, -1.0, 0.6, -0.6, 1.4, -1.4)))
     power = np.abs(left @ orders) ** 2
-    size = math.sqrt(max(power[:2].sum() - 2 * power[2:].sum(), 0)) / taper.sum()
+    tone = power[:2].sum()
+    # Four orders are a poor gauge of noise, so all that is left beside the tone gauges it too.
+    noise = np.vdot(left, left).real - tone * (taper @ taper) / taper.sum() ** 2
+    size = math.sqrt(max(tone - max(2 * power[2:].sum(), _NOISE_PEAK * noise), 0)) / taper.sum()
     mean_speed = float(np.abs(speed[start:stop]).mean()) / top_speed
     return Ripple(float(size) / mean_speed, mean_speed)
 
