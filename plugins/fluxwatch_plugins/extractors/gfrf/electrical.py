@@ -161,7 +161,9 @@ class ElectricalBaseline(msgspec.Struct, frozen=True):
     def knows_resistance(self) -> bool:
         """A fit from a few loads at one speed is further off than its large error says."""
         resistance = self.belief.values["resistance"]
-        return self.resistance_error < max(0.12 * resistance, min(0.3 * resistance, 0.003))
+        # Magnitudes hide the d axis, so they leave a larger error even on a varied duty.
+        share = 0.2 if self.alignment.reference == "magnitude" else 0.12
+        return self.resistance_error < max(share * resistance, min(0.3 * resistance, 0.003))
 
     @property
     def lq(self) -> float:
