@@ -19,7 +19,7 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
 _FLOORS = np.array([0.01, 0.002])
 _UNLEARNED_SHARE, _BEND_SHARE, _TRADE_SHARE = 0.4, 0.5, 0.2
 """How much of each remains as an error."""
-_COLDEST_CHANGE, _UNKNOWN_CHANGE = -0.5, 0.3
+_COLDEST_CHANGE, _VAGUEST_CHANGE, _UNKNOWN_CHANGE = -0.5, 0.35, 0.3
 _LEAST_CURRENT = 0.2
 
 
@@ -50,7 +50,8 @@ class Doubts:
         unlearned = _UNLEARNED_SHARE * self.unlearned
         per_resistance = covariance[0] / covariance[0, 0]
         traded, flux = unlearned / (current * self._sizes[RESISTANCE]), 0.0
-        if change[0] < _COLDEST_CHANGE or not motor.knows_resistance:
+        senseless = change[0] < _COLDEST_CHANGE or covariance[0, 0] > _VAGUEST_CHANGE**2
+        if senseless or not motor.knows_resistance:
             # Ripple or noise has traded resistance for flux. Only the voltage they make is sure.
             traded = math.hypot(traded, change[0], _UNKNOWN_CHANGE)
             flux = _TRADE_SHARE * change[0] * per_resistance[FLUX]

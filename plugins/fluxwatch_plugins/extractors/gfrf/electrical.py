@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxwatch.api import ComplexArray, FloatArray
+from fluxwatch_plugins.extractors.gfrf.envelope import Envelope
 from fluxwatch_plugins.extractors.gfrf.records import Records
 from fluxwatch_plugins.extractors.gfrf.regression import Belief
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
@@ -100,25 +101,6 @@ class Alignment(msgspec.Struct, frozen=True):
         return i * turn, u * turn, w, turn
 
 
-class Envelope(msgspec.Struct, frozen=True):
-    """The range that was learned, per unit."""
-
-    speed: float
-    current: float
-    lowest_i_d: float
-    highest_i_d: float
-
-    def holds(self, current: ComplexArray, speed: FloatArray) -> NDArray[np.bool_]:
-        """False far outside the range, where the corrections would be guesses."""
-        near = (np.abs(speed) < 1.5 * self.speed) & (np.abs(current) < 1.75 * self.current)
-        margin = 0.35 * self.current
-        return (
-            near
-            & (current.real > self.lowest_i_d - margin)
-            & (current.real < self.highest_i_d + margin)
-        )
-
-
 class Jitter(msgspec.Struct, frozen=True):
     """The noise of a row's current and speed, per unit."""
 
@@ -161,9 +143,15 @@ class ElectricalBaseline(msgspec.Struct, frozen=True):
     def knows_resistance(self) -> bool:
         """A fit from a few loads at one speed is further off than its large error says."""
         resistance = self.belief.values["resistance"]
-        # Magnitudes hide the d axis, so they leave a larger error even on a varied duty.
-        share = 0.2 if self.alignment.reference == "magnitude" else 0.12
+        share = 0.25 if self.envelope.several_speeds else 0.12
         return self.resistance_error < max(share * resistance, min(0.3 * resistance, 0.003))
+
+    def vouches_for(self, current: ComplexArray, speed: FloatArray) -> NDArray[np.bool_]:
+        """Where the voltages can be judged."""
+        seen = self.envelope
+        # In a weakened field, one speed fits many motors that agree nowhere else.
+        extrapolates = not seen.weakened or seen.several_speeds or self.knows_resistance
+        return seen.holds(current, speed, extrapolates=extrapolates)
 
     @property
     def lq(self) -> float:

@@ -11,10 +11,10 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
     NAMES,
     Alignment,
     ElectricalBaseline,
-    Envelope,
     Equations,
     Noise,
 )
+from fluxwatch_plugins.extractors.gfrf.envelope import Envelope
 from fluxwatch_plugins.extractors.gfrf.first_alignment import first_alignment
 from fluxwatch_plugins.extractors.gfrf.records import Records
 from fluxwatch_plugins.extractors.gfrf.regression import (
@@ -36,11 +36,11 @@ def fit_electrical(
     bins: Records, rows: Rows, start: Alignment, old: ElectricalBaseline | None, warm: bool
 ) -> tuple[ElectricalBaseline, Equations]:
     """Fit from the scale and reference in `start`, or add to what `old` knows."""
+    alignment = old.alignment if old else start
+    found = _running_equations(bins, rows, alignment)
     if not old:
-        _require_running(electrical.equations(bins, rows, start), rows)
-    alignment = old.alignment if old else first_alignment(bins, rows, start)
-    found = electrical.equations(bins, rows, alignment)
-    _require_running(found, rows)
+        alignment = first_alignment(bins, rows, start, found)
+        found = _running_equations(bins, rows, alignment)
     noise, jitter = (old.noise, old.jitter) if old else (Noise(0.002, 0.002), measure_jitter(found))
     sizes = {"resistance": 0.05, "flux": 1.0, "lq": max(abs(alignment.lq), 0.05), "dead_time": 0.02}
     latest = None
@@ -77,22 +77,24 @@ def fit_electrical(
                 for name in sizes
             }
             alignment = _refine(alignment, belief.values)
-            found = electrical.equations(bins, rows, alignment)
-            _require_running(found, rows)
+            found = _running_equations(bins, rows, alignment)
     current = found.current[found.running]
-    envelope = _envelope(found, old.envelope if old else None)
+    envelope = Envelope.of(current, found.speed[found.running])
+    envelope = envelope.joined(old.envelope) if old else envelope
     typical = old.typical_current if old else float(np.sqrt(np.mean(np.abs(current) ** 2)))
     excess = max(fit.excess, old.excess if old else 0.0)
     return ElectricalBaseline(alignment, belief, noise, jitter, excess, envelope, typical), found
 
 
-def _require_running(found: Equations, rows: Rows) -> None:
+def _running_equations(bins: Records, rows: Rows, alignment: Alignment) -> Equations:
+    found = electrical.equations(bins, rows, alignment)
     if found.running.sum() < MIN_ROWS:
         if rows.whole.sum() < len(rows) / 2:
             raise InputError("the signal has gaps every few hundredths of a second; mend the link")
         raise InputError(
             "the motor hardly runs in this data; record it running, for about a minute"
         )
+    return found
 
 
 def _follows_speed(found: Equations) -> bool:
@@ -166,21 +168,4 @@ def _refine(alignment: Alignment, values: dict[str, float]) -> Alignment:
         offset_rad=alignment.offset_rad - float(np.arctan2(values["angle"], values["flux"])),
         delay_rad=alignment.delay_rad + values["delay"],
         lq=values["lq"],
-    )
-
-
-def _envelope(found: Equations, old: Envelope | None) -> Envelope:
-    current, speed = found.current[found.running], found.speed[found.running]
-    seen = Envelope(
-        speed=float(np.quantile(np.abs(speed), 0.995)),
-        current=float(np.quantile(np.abs(current), 0.995)),
-        lowest_i_d=float(np.quantile(current.real, 0.005)),
-        highest_i_d=float(np.quantile(current.real, 0.995)),
-    )
-    old = old or seen
-    return Envelope(
-        max(seen.speed, old.speed),
-        max(seen.current, old.current),
-        min(seen.lowest_i_d, old.lowest_i_d),
-        max(seen.highest_i_d, old.highest_i_d),
     )

@@ -42,7 +42,6 @@ class Friction:
         self._load = LoadFilter(shaft.noise, shaft.inertia)
         self._wide_load = LoadFilter(shaft.noise, shaft.inertia, wary=False)
         self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP / len(_RATIOS)
-        self._was_cold = False
         self._moves, self._unseen_s = 0, 0.0
         self._ratio, self._error = 1.0, math.inf
         self.runs_freely = False
@@ -75,12 +74,10 @@ class Friction:
         """From the wary filter, unless the friction has leapt beyond what that one lets through."""
         added = (self._ratio - 1) * self._shaft.reference_friction
         present = self._coefficients + np.array([added, 0, 0])
-        wary, wide = (
-            slice_friction(*load.equations(balance, present), self._coefficients)
-            for load in (self._load, self._wide_load)
-        )
+        wary = slice_friction(*self._load.equations(balance, present), self._coefficients)
         if balance.hop_s > _LONGEST_WIDE_HOP_S:
             return wary
+        wide = slice_friction(*self._wide_load.equations(balance, present), self._coefficients)
         if wide and abs(wide.added - added) > max(_LEAST_LEAP, _LEAP_DEVIATIONS * wide.error):
             # A step of the load may have slipped through, so it takes several leaps that agree.
             return wide._replace(error=max(wide.error, _LEAP_DOUBT * abs(wide.added - added)))

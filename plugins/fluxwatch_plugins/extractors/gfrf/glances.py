@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from fluxwatch_plugins.extractors.gfrf.readings import Reading
 
-_SURE_DEVIATIONS = 4.5
+_SURE_DEVIATIONS, _FADE_DEVIATIONS = 4.5, 3.0
 _ONSET_HOPS, _MEMORY_HOPS = 2.5, 25.0
 """A short's own onset fills the newest windows, so only those before it count as unrest."""
 _SAME_SPEED = 0.01
@@ -70,12 +70,12 @@ class Glances:
 def _glance(now: Reading, last: Reading | None, unrest: float) -> Glance:
     """From one window, or averaged with the one before if that is surer.
 
-    A glitch touches two windows, so it cannot make two averages in a row look sure.
+    A glitch must not make two averages in a row look sure, so a reading that fades is not averaged.
     """
     best, tone = now.short, now.tone
     variance = now.error**2 + now.transient / 2 + now.bias**2 + now.folded**2 + unrest
     surety = max(abs(best) - tone, 0) ** 2 / variance
-    if last:
+    if last and abs(last.short) < abs(now.short) + _FADE_DEVIATIONS * now.error:
         both, both_tone = (now.short + last.short) / 2, (now.tone + last.tone) / 2
         # Half-overlapping tapers share a sixth of their noise.
         noise = 0.29 * (now.error**2 + last.error**2) + min(now.transient, last.transient) / 2

@@ -185,7 +185,7 @@ class GfrfLearner(Learner):
         phasors = np.concatenate([each.phasors for each in kept], dtype=PHASORS)
         found = imbalance.residuals(phasors, motor, turns, timing)
         old = self._old.imbalance if self._old else None
-        gain = one_sided.controller_gain(phasors[found.usable], motor.alignment.scale)
+        gain = one_sided.controller_gain(phasors[found.usable], motor)
         return fit_imbalance(found, self._shows_rotation(layout), gain, timing, old)
 
 

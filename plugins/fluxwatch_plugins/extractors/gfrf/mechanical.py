@@ -65,9 +65,7 @@ def fit_mechanical(
     if len(steps) < _MIN_ROWS:
         return old or unknown
     run = max(rows_per_slice // 2, 6)
-    guess, inertia, noise = _rough_fit(steps, run)
-    if old:
-        guess, inertia, noise = mean, old.inertia, old.noise
+    guess, inertia, noise = (mean, old.inertia, old.noise) if old else _rough_fit(steps, run)
     for _ in range(3):
         load, moves, inertias = LoadFilter(noise, inertia), [], []
         for start in range(0, len(balance.values), rows_per_slice):

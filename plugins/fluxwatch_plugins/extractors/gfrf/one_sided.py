@@ -8,12 +8,13 @@ show no controller, as behind a scalar drive.
 import numpy as np
 
 from fluxwatch.api import ComplexArray
-from fluxwatch_plugins.extractors.gfrf.electrical import Scale
+from fluxwatch_plugins.extractors.gfrf.electrical import ElectricalBaseline, Scale
 from fluxwatch_plugins.extractors.gfrf.records import Records
 
 _SURE_DEVIATIONS = 4.5
 _LEAST_SIZE = 0.015
 """The answer to a smaller short may cancel against the voltage sensors' own imbalance."""
+_SLOWEST_GAIN = 0.15
 _LEAST_ANSWER = 0.25
 """Of the learned gain. At the supply's limit a controller keeps about half."""
 
@@ -22,13 +23,16 @@ def _negative_sequences(phasors: Records, scale: Scale) -> tuple[ComplexArray, C
     return phasors["current"][:, 1] / scale.current_a, phasors["voltage"][:, 1] / scale.voltage_v
 
 
-def controller_gain(phasors: Records, scale: Scale) -> float:
+def controller_gain(phasors: Records, motor: ElectricalBaseline) -> float:
     """A winding only takes power, so a voltage that opposes the current is a controller's."""
+    scale, seen = motor.alignment.scale, motor.envelope
     # Differences take out whatever imbalance the sensors have of their own.
     current, voltage = (np.diff(each[::2]) for each in _negative_sequences(phasors, scale))
     gains = -(voltage * current.conj()).real / (np.abs(current) ** 2 + 1e-18)
     if np.sign(gains).sum() < _SURE_DEVIATIONS * len(gains) ** 0.5 or not len(gains):
-        return 0.0
+        # Noise may hide the answer. But no scalar drive has an angle and never magnetizes.
+        oriented = motor.alignment.reference == "angle" and seen.highest_i_d < 0.1 * seen.current
+        return _SLOWEST_GAIN if oriented else 0.0
     return float(np.median(gains))
 
 

@@ -94,9 +94,7 @@ class GfrfWatcher(Watcher):
         rows = Rows(bins, timing)
         found = electrical.equations(bins, rows, self._learned.electrical.alignment)
         fresh = rows.last_bin >= len(bins) - len(piece.bins)
-        in_range = found.running & self._learned.electrical.envelope.holds(
-            found.current, found.speed
-        )
+        in_range = found.running & self._learned.electrical.vouches_for(found.current, found.speed)
         used = fresh & in_range
         hop_s = len(piece.bins) * timing.bin_s
         temperature_c = winding_temperature(piece.samples)
