@@ -32,6 +32,7 @@ from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
 from fluxwatch_plugins.extractors.gfrf.records import Timing
 from fluxwatch_plugins.extractors.gfrf.thermal import (
     COPPER_ZERO_C,
+    FLUX_PER_RESISTANCE,
     OVERHEATING_RATIO,
     PROVISIONAL_RATIO,
     Heat,
@@ -86,6 +87,11 @@ class Assessor:
             heat.follow(float(ratios[0]), error, hop_s)
             loaded = float(np.abs(current).mean()) > 0.5 * motor.typical_current
             heat.settle(float(ratios[0]), float(ratios[1]), hop_s, loaded=loaded)
+        else:
+            # Cold magnets are stronger, and the flux is often sharp where the resistance is not.
+            gained = ratios[1] - 2 * math.sqrt(covariance[1, 1]) - heat.working_flux
+            by_flux = heat.working_resistance * (1 - gained / FLUX_PER_RESISTANCE)
+            heat.feel(float(min(ratios[0] + 2 * error, by_flux)))
         working = np.array([heat.working_resistance, heat.working_flux])
         ratios, covariance = ratios / working, covariance / np.outer(working, working)
         report.add_heat_and_flux(ratios, covariance, heat)

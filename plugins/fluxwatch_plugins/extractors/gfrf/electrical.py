@@ -80,6 +80,7 @@ class Alignment(msgspec.Struct, frozen=True):
     resistance: float = 0.05
     flux: float = 0.9
     lq: float = 0.3
+    dead_time: float = 0.0
 
     def apply(
         self, current: ComplexArray, voltage: ComplexArray, speed: FloatArray
@@ -96,7 +97,8 @@ class Alignment(msgspec.Struct, frozen=True):
         if self.reference == "angle":
             turn = np.full(len(i), np.exp(-1j * self.offset_rad))
         else:
-            back_emf = (u - (self.resistance + 1j * self.lq * w) * i) * w
+            resistance = self.resistance + self.dead_time / (np.abs(i) + _SMALL_CURRENT)
+            back_emf = (u - (resistance + 1j * self.lq * w) * i) * w
             turn = 1j * np.exp(-1j * np.angle(back_emf))
         return i * turn, u * turn, w, turn
 
@@ -161,12 +163,17 @@ class ElectricalBaseline(msgspec.Struct, frozen=True):
         return fitted if shown else max(fitted, _TYPICAL_INDUCTANCE)
 
     @property
+    def knows_saliency(self) -> bool:
+        """The d current moved enough to show the d inductance."""
+        moved = self.envelope.highest_i_d - self.envelope.lowest_i_d > 0.2
+        shown = self.alignment.reference == "angle" or (moved and self.envelope.several_speeds)
+        return shown and self.belief.error("ld") < 0.2 * abs(self.lq)
+
+    @property
     def ld(self) -> float:
-        """The d inductance; a typical one where the d current never moved enough to show it."""
-        lq = self.lq
-        ratio = self.belief.values["ld"] / lq
-        shown = self.belief.error("ld") < 0.2 * abs(lq) and self.alignment.reference == "angle"
-        return lq * (min(max(ratio, 0.35), 1.1) if shown else 0.9)
+        """The d inductance; a typical one where the running did not show it."""
+        ratio = self.belief.values["ld"] / self.lq
+        return self.lq * (min(max(ratio, 0.3), 1.1) if self.knows_saliency else 0.9)
 
 
 @dataclass(frozen=True, slots=True)

@@ -160,7 +160,12 @@ def _rescale_noise(fit: Fit, count: int, noise: Noise) -> Noise:
 
 def _refine(alignment: Alignment, values: dict[str, float]) -> Alignment:
     """Fold what the fit found into the frame, so that its linear terms stay small."""
-    alignment = replace(alignment, resistance=values["resistance"], flux=abs(values["flux"]))
+    alignment = replace(
+        alignment,
+        resistance=values["resistance"],
+        flux=abs(values["flux"]),
+        dead_time=values["dead_time"],
+    )
     if alignment.reference != "angle":
         return alignment
     return replace(

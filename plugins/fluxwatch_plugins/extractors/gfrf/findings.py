@@ -27,9 +27,9 @@ SHORT_SIZE = 0.004
 """With `OVERHEATING_RATIO`, the sizes at which the CNN is taught that each fault begins."""
 
 MAX_RESISTANCE_ERROR = 0.06
-_MAX_FLUX_ERROR, _MAX_SUSPECT_FLUX_ERROR = 0.02, 0.034
+_MAX_FLUX_ERROR = 0.02
 _MAX_FRICTION_ERROR, _PLAIN_FRICTION = 0.35, 4.0
-_SURE_DEVIATIONS = 3.5
+_SURE_DEVIATIONS, _SUSPECT_DEVIATIONS, _MAX_SUSPECT_VAGUENESS = 3.5, 0.7, 1.7
 _REACH = 2.5
 """In deviations: how far from its estimate a value may well lie."""
 _TRUSTED_COLD = 0.85
@@ -102,12 +102,10 @@ class Report:
             _TOO_STEADY,
         )
         loss = hot_flux - flux
-        # So much lost flux is a fault whatever the heat, so the classifier may weigh a vaguer one.
-        suspect = loss - DEMAGNETIZATION_LOSS > 0.7 * loss_error
         self._add(
             DEMAGNETIZATION,
             loss - DEMAGNETIZATION_LOSS,
-            loss_error / (_MAX_SUSPECT_FLUX_ERROR if suspect else _MAX_FLUX_ERROR),
+            loss_error / _MAX_FLUX_ERROR,
             loss_error,
             Evidence(
                 f"flux {flux - 1:+z.1%}, where heat explains down to {hot_flux - 1:+z.1%}",
@@ -153,7 +151,10 @@ class Report:
     ) -> None:
         """A fault is assessed if its estimate is sharp, or too far from the line to need that."""
         far = vagueness <= 2 and abs(margin) > _SURE_DEVIATIONS * error
-        if vagueness <= 1 or far:
+        # One that lies well over the line may be vaguer; the classifier weighs its error.
+        # A vague friction is no such estimate: its belief is torn between two values.
+        suspect = vagueness <= _MAX_SUSPECT_VAGUENESS and margin > _SUSPECT_DEVIATIONS * error
+        if vagueness <= 1 or far or (suspect and fault != POOR_LUBRICATION):
             self.evidence[fault] = evidence
         else:
             self.not_assessed[fault] = reason

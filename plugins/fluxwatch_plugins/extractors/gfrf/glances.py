@@ -12,6 +12,7 @@ from typing import NamedTuple
 from fluxwatch_plugins.extractors.gfrf.readings import Reading
 
 _SURE_DEVIATIONS, _FADE_DEVIATIONS = 4.5, 3.0
+_BEYOND_DOUBT_DEVIATIONS, _BORNE_OUT_DEVIATIONS = 6.5, 6.0
 _ONSET_HOPS, _MEMORY_HOPS = 2.5, 25.0
 """A short's own onset fills the newest windows, so only those before it count as unrest."""
 _SAME_SPEED = 0.01
@@ -33,7 +34,7 @@ class Glances:
     def __init__(self, *, coherent: bool) -> None:
         self._coherent = coherent
         self._last: Reading | None = None
-        self._was_sure = False
+        self._glance = Glance(0j, 1.0)
         self._unrest: deque[tuple[float, float, float]] = deque()
         """Time, speed and excess power of recent windows in which both orders stood out."""
 
@@ -43,11 +44,13 @@ class Glances:
             last = None
         unrest = self._recent_unrest(now, hop_s)
         glance = _glance(now, last if self._coherent else None, unrest)
-        if last and self._was_sure and glance.sure:
+        if last and not glance.sure and _bears_out(glance, self._glance):
+            glance = Glance(glance.short, abs(glance.short) / _BORNE_OUT_DEVIATIONS)
+        if last and self._glance.sure and glance.sure:
             turned = now.short * last.short.conjugate()
             if turned.real < _SAME_PHASE * abs(turned):
                 glance = Glance(glance.short, abs(now.short - last.short))
-        self._last, self._was_sure = now, glance.sure
+        self._last, self._glance = now, glance
         return glance
 
     def _recent_unrest(self, now: Reading, hop_s: float) -> float:
@@ -65,6 +68,13 @@ class Glances:
             ):
                 worst = max(worst, power)
         return worst
+
+
+def _bears_out(now: Glance, before: Glance) -> bool:
+    """A step of the load blurs a window, but it may still repeat a beyond-doubt reading."""
+    size = abs(before.short)
+    agrees = abs(now.short - before.short) < 0.35 * size
+    return size > _BEYOND_DOUBT_DEVIATIONS * before.error and agrees and size > 2 * now.error
 
 
 def _glance(now: Reading, last: Reading | None, unrest: float) -> Glance:

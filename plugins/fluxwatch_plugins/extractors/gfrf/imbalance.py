@@ -25,6 +25,7 @@ _LEAST_DEAD_TIME = 0.03
 """A measured voltage holds the dead time's harmonics too, though the fit finds none."""
 FOLDED_SPREAD = 0.4
 """The size of the folded harmonics is a bound. This share of it is their standard deviation."""
+_SALIENCY_DOUBT = 0.3
 _ORDERS = np.array([-2.0, 2.0])
 
 
@@ -63,6 +64,8 @@ class Residuals:
     """The size of what it leaves at the order -1."""
     mirror_drop: FloatArray
     """The voltage that the current at the order +2 drops in the motor."""
+    mirror_doubt: FloatArray
+    """The voltage at the order +2 that the negative sequence may make through unknown saliency."""
     regressors: ComplexArray
     impedance: ComplexArray
     """To the negative sequence."""
@@ -143,6 +146,7 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         left,
         spread,
         np.abs(u[:, 1] - left[:, 1]),
+        3 * _SALIENCY_DOUBT * np.abs(w * mean_l * i[:, 0]),
         regressors,
         impedance,
         folded,

@@ -28,8 +28,12 @@ class Imbalance:
     """It grew with the current and not with the voltage, as a sensor's gain error does."""
 
     @property
+    def deviations(self) -> float:
+        return self.size / self.error
+
+    @property
     def likely(self) -> bool:
-        return self.size > 3 * self.error
+        return self.deviations > 3
 
 
 def pool(readings: Records, persistence: float | None) -> Imbalance | None:

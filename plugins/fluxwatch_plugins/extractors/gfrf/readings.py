@@ -76,8 +76,8 @@ class ImbalanceReader:
         # A ripple that is in the voltage and not in the current is the controller's, folded down.
         readings["mirror"] = np.sqrt(mirror_power) * gain
         in_current = drop_power > mirror_power / 2
-        tone_power = np.maximum(mirror_power - drop_power - noise, 0) * ~in_current
-        readings["tone"] = np.sqrt(tone_power) * gain
+        tone = np.sqrt(np.maximum(mirror_power - drop_power - noise, 0)) - found.mirror_doubt
+        readings["tone"] = np.maximum(tone, 0) * ~in_current * gain
         third = (mirror - 4 * np.maximum(direct, 0)) / (
             baseline.beside[0] * noise + found.doubt + found.folded
         )

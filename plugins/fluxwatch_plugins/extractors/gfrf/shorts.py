@@ -139,8 +139,11 @@ class ShortLane:
         ages_s = pooled["t"][-1] - pooled["t"]
         self._pooled = pooled[ages_s < _LONG_POOL_S]
         recent = pool(pooled[ages_s < _POOL_S], self._persistence)
-        if recent and recent.error > _SHARP_ERROR and not recent.likely:
-            recent = pool(self._pooled, self._persistence)
+        if recent and recent.error > _SHARP_ERROR:
+            longer = pool(self._pooled, self._persistence) or recent
+            # A short that has just begun stands out more in the recent windows alone.
+            if not recent.likely or longer.deviations > recent.deviations:
+                recent = longer
         return pool(readings, self._persistence), recent, phasors
 
 

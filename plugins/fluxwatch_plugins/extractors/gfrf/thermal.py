@@ -74,7 +74,11 @@ class Heat(msgspec.Struct):
             self.chill, self.unseen_chill = max(self.chill - self.unseen_chill, 0.0), 0.0
         elif cold < _WARM_RATIO * self.working_resistance:
             self.unseen_chill = 0.0
-        chill = (_WARM_RATIO - cold / self.working_resistance) / (_WARM_RATIO - _COLD_RATIO)
+        self.feel(cold)
+
+    def feel(self, resistance: float) -> None:
+        """Take the highest resistance ratio that the signals allow, as a sign of cold grease."""
+        chill = (_WARM_RATIO - resistance / self.working_resistance) / (_WARM_RATIO - _COLD_RATIO)
         # One stray estimate counts for a moment; only a run of them is remembered.
         self.recent_chills = [*self.recent_chills[1 - _CHILL_WINDOWS :], min(chill, 1.0)]
         if len(self.recent_chills) == _CHILL_WINDOWS:
