@@ -92,6 +92,7 @@ class Assessor:
             gained = ratios[1] - 2 * math.sqrt(covariance[1, 1]) - heat.working_flux
             by_flux = heat.working_resistance * (1 - gained / FLUX_PER_RESISTANCE)
             heat.feel(float(min(ratios[0] + 2 * error, by_flux)))
+        heat.first_look(float(ratios[1]), math.sqrt(covariance[1, 1]))
         working = np.array([heat.working_resistance, heat.working_flux])
         ratios, covariance = ratios / working, covariance / np.outer(working, working)
         report.add_heat_and_flux(ratios, covariance, heat)

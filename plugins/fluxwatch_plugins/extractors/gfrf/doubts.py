@@ -10,6 +10,7 @@ import numpy as np
 
 from fluxwatch.api import ComplexArray, FloatArray
 from fluxwatch_plugins.extractors.gfrf.electrical import (
+    DEAD_TIME,
     FLUX,
     NAMES,
     RESISTANCE,
@@ -21,6 +22,7 @@ _UNLEARNED_SHARE, _BEND_SHARE, _TRADE_SHARE = 0.4, 0.5, 0.2
 """How much of each remains as an error."""
 _COLDEST_CHANGE, _VAGUEST_CHANGE, _UNKNOWN_CHANGE = -0.5, 0.35, 0.3
 _LEAST_CURRENT = 0.2
+_SUPPLY_SWING = 0.25
 
 
 class Doubts:
@@ -55,6 +57,11 @@ class Doubts:
             # Ripple or noise has traded resistance for flux. Only the voltage they make is sure.
             traded = math.hypot(traded, change[0], _UNKNOWN_CHANGE)
             flux = _TRADE_SHARE * change[0] * per_resistance[FLUX]
+        # No supply moves the dead time far. Where the fit did, it traded that for resistance.
+        moved = abs(bend[DEAD_TIME]) - _SUPPLY_SWING * abs(motor.belief.values["dead_time"]) - 0.003
+        traded = math.hypot(
+            traded, _TRADE_SHARE * max(moved, 0) / (current * self._sizes[RESISTANCE])
+        )
         bent = _BEND_SHARE * (row.imag @ bend)
         voltage = math.hypot(unlearned, bent, _TRADE_SHARE * motor.unphysical)
         if motor.alignment.reference == "back_emf" and not motor.knows_resistance:

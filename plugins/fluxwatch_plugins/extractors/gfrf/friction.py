@@ -78,6 +78,9 @@ class Friction:
         if balance.hop_s > _LONGEST_WIDE_HOP_S:
             return wary
         wide = slice_friction(*self._wide_load.equations(balance, present), self._coefficients)
+        # A step of the load can mislead the wide filter for seconds. A real leap shows in both.
+        if wary and abs(wary.added - added) < _LEAST_LEAP / 4 + _LEAP_DEVIATIONS / 2 * wary.error:
+            return wary
         if wide and abs(wide.added - added) > max(_LEAST_LEAP, _LEAP_DEVIATIONS * wide.error):
             # A step of the load may have slipped through, so it takes several leaps that agree.
             return wide._replace(error=max(wide.error, _LEAP_DOUBT * abs(wide.added - added)))

@@ -47,6 +47,7 @@ class Findings(NamedTuple):
     short_error: float = 0.1
 
 
+_RATIOS, _ERRORS = slice(0, 3), slice(5, 8)
 _LOWEST = np.array(Findings(0.5, 0.5, 0.3, 1.0, 0.5, 0.004, 0.001, 0.03, 0.0, 1e-4))
 _HIGHEST = np.array(Findings(2.5, 1.3, 8.0, 1.5, 1.0, 0.2, 0.08, 2.0, 1.0, 0.1))
 
@@ -67,7 +68,11 @@ _PER_FRICTION = np.log(np.abs(_relative(1.0, 1.0, 1.01))) / 0.01
 
 def draw(findings: FloatArray) -> NDArray[np.float32]:
     """Images `[window, channel, row, column]` from rows of `Findings`."""
-    found = Findings(*findings.clip(_LOWEST, _HIGHEST).T[:, :, None, None])
+    drawn = findings.clip(_LOWEST, _HIGHEST)
+    # A value too vague for the scale fades, or its wildness would sway the other faults' scores.
+    fade = np.minimum(drawn[:, _ERRORS] / (findings[:, _ERRORS] + 1e-12), 1) ** 2
+    drawn[:, _RATIOS] = 1 + (drawn[:, _RATIOS] - 1) * fade
+    found = Findings(*drawn.T[:, :, None, None])
     images = np.empty((len(findings), *CONTRACT.shape), np.float32)
     response = _relative(found.resistance, found.flux, found.friction)
     images[:, 0] = _GAIN * np.log(np.abs(response))

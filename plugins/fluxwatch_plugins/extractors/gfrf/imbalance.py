@@ -19,8 +19,11 @@ from fluxwatch_plugins.extractors.gfrf.records import Records, Timing
 
 _MIN_CYCLES = 2.2
 """Of the negative sequence against the fundamental, in one window."""
-_HARMONICS = 6.0 * np.array([k for k in range(-10, 11) if k])
-_EMF_HARMONICS = 0.025 * (6 / np.abs(_HARMONICS)) ** 2.5
+_SIXTHS = 6.0 * np.array([k for k in range(-10, 11) if k])
+_EMF_HARMONICS = 0.025 * (6 / np.abs(_SIXTHS)) ** 2.5
+_HARMONICS = np.append(_SIXTHS, 1.0)
+"""Saliency and the controller mirror a sensor's offset to the order +1."""
+_MIRRORED_OFFSET = 0.008
 _LEAST_DEAD_TIME = 0.03
 """A measured voltage holds the dead time's harmonics too, though the fit finds none."""
 FOLDED_SPREAD = 0.4
@@ -117,7 +120,8 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
     # While the speed changes, a harmonic sweeps through its neighbourhood.
     sweep = phasors["chirp"][:, None] * np.abs(_HARMONICS + 2)
     dead_time = max(abs(known["dead_time"]), _LEAST_DEAD_TIME)
-    harmonic = dead_time / np.abs(_HARMONICS + 1) + _EMF_HARMONICS * np.abs(w[:, None])
+    sixths = dead_time / np.abs(_SIXTHS + 1) + _EMF_HARMONICS * np.abs(w[:, None])
+    harmonic = np.column_stack((sixths, _MIRRORED_OFFSET * (1 + np.abs(impedance))))
     reach = 1 / (1 + np.maximum(distance - sweep, 0) ** 4)
     folded = ((harmonic * reach) ** 2 / (1 + sweep)).sum(axis=1)
     cycles = 2 * np.abs(cycles_per_order)

@@ -23,6 +23,7 @@ _GREASE_COOLING_S, _GREASE_WARMING_S = 600.0, 1200.0
 _COLD_GREASE_FRICTION = 3.5
 _CHILL_WINDOWS = 3
 _WARM_RATIO, _STAYED_WARM_RATIO, _COLD_RATIO = 0.98, 0.95, 0.92
+_FIRST_LOOKS, _SHARP_FLUX, _COOL_FLUX = 3, 0.004, 1.005
 _LEVEL_BUCKET_S, _LEVEL_BUCKETS, _LEVEL_SPREAD = 300.0, 6, 0.02
 
 
@@ -47,6 +48,8 @@ class Heat(msgspec.Struct):
     """How cold the grease may be, from 0 to 1."""
     unseen_chill: float = 0.0
     """The part of `chill` that only supposes the motor to have rested while there was no data."""
+    first_looks: int = _FIRST_LOOKS
+    """How many sharp fluxes may still show that the motor rested before the watch began."""
     recent_chills: list[float] = []
     level: list[tuple[float, float, float]] = []
     """Per five minutes under load: seconds, and their sums of resistance and flux ratios."""
@@ -83,6 +86,17 @@ class Heat(msgspec.Struct):
         self.recent_chills = [*self.recent_chills[1 - _CHILL_WINDOWS :], min(chill, 1.0)]
         if len(self.recent_chills) == _CHILL_WINDOWS:
             self.chill = max(self.chill, min(self.recent_chills))
+
+    def first_look(self, flux: float, error: float) -> None:
+        """Grease cools sooner than a motor, so one that is first seen at all cool may be stiff."""
+        if not self.first_looks or error > _SHARP_FLUX:
+            return
+        self.first_looks -= 1
+        if flux - error < _COOL_FLUX * self.working_flux:
+            self.first_looks = 0
+        else:
+            self.recent_chills = [1.0]
+            self.chill = self.chill if self.first_looks else 1.0
 
     def turn(self, seconds: float, *, running: bool) -> None:
         """Grease warms while the shaft turns, and cools while it rests."""
