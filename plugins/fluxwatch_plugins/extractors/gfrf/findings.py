@@ -29,7 +29,8 @@ SHORT_SIZE = 0.004
 MAX_RESISTANCE_ERROR = 0.06
 _MAX_FLUX_ERROR = 0.02
 _MAX_FRICTION_ERROR, _PLAIN_FRICTION = 0.35, 4.0
-_SURE_DEVIATIONS, _SUSPECT_DEVIATIONS, _MAX_SUSPECT_VAGUENESS = 3.5, 0.7, 1.7
+_SURE_DEVIATIONS, _SUSPECT_DEVIATIONS, _CLEARED_DEVIATIONS = 3.5, 0.7, 1.8
+_MAX_TELLING_VAGUENESS = 1.7
 _REACH = 2.5
 """In deviations: how far from its estimate a value may well lie."""
 _TRUSTED_COLD = 0.85
@@ -151,10 +152,11 @@ class Report:
     ) -> None:
         """A fault is assessed if its estimate is sharp, or too far from the line to need that."""
         far = vagueness <= 2 and abs(margin) > _SURE_DEVIATIONS * error
-        # One that lies well over the line may be vaguer; the classifier weighs its error.
+        # One that lies well off the line may be vaguer; the classifier weighs its error.
         # A vague friction is no such estimate: its belief is torn between two values.
-        suspect = vagueness <= _MAX_SUSPECT_VAGUENESS and margin > _SUSPECT_DEVIATIONS * error
-        if vagueness <= 1 or far or (suspect and fault != POOR_LUBRICATION):
+        off_line = not -_CLEARED_DEVIATIONS < margin / error < _SUSPECT_DEVIATIONS
+        telling = vagueness <= _MAX_TELLING_VAGUENESS and off_line and fault != POOR_LUBRICATION
+        if vagueness <= 1 or far or telling:
             self.evidence[fault] = evidence
         else:
             self.not_assessed[fault] = reason

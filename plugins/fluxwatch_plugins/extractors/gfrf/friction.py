@@ -45,7 +45,7 @@ class Friction:
         self._moves, self._unseen_s = 0, 0.0
         self._ratio, self._error = 1.0, math.inf
         self.runs_freely = False
-        """The newest move showed friction below the line, however cold the grease."""
+        """The newest telling move showed friction below the line, however cold the grease."""
 
     def age(self, seconds: float) -> None:
         """Time has passed, whether the motor ran, stood or went unseen."""
@@ -62,9 +62,11 @@ class Friction:
             ratio = min(1 + seen.added / reference, float(_RATIOS[-1]))
             # The cold gets the benefit of the doubt, or strays would ratchet the belief up.
             warm_ratio = max(ratio / cold, min(ratio, 1.0))
-            self._weigh(warm_ratio, seen.error * self._shaft.excess**0.5 / reference)
+            error = seen.error * self._shaft.excess**0.5 / reference
+            self._weigh(warm_ratio, error)
             self._moves, self._unseen_s = min(self._moves + 1, _MIN_MOVES), 0.0
-            self.runs_freely = ratio < LUBRICATION_RATIO
+            if abs(ratio - LUBRICATION_RATIO) > error:
+                self.runs_freely = 0 < ratio < LUBRICATION_RATIO
             self._summarise()
         if self._moves < _MIN_MOVES or self._unseen_s > _LONGEST_UNSEEN_S:
             return None

@@ -59,7 +59,7 @@ def fit_imbalance(
         timing.samples_per_fast_window,
         persistence,
         float(natural),
-        controller_gain or (old.controller_gain if old else 0.0),
+        controller_gain,
     )
 
 

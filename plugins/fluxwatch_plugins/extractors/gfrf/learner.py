@@ -185,7 +185,8 @@ class GfrfLearner(Learner):
         phasors = np.concatenate([each.phasors for each in kept], dtype=PHASORS)
         found = imbalance.residuals(phasors, motor, turns, timing)
         old = self._old.imbalance if self._old else None
-        gain = one_sided.controller_gain(phasors[found.usable], motor)
+        gain = one_sided.controller_gain(phasors[found.usable], motor.alignment.scale)
+        gain = gain or (old and old.controller_gain) or one_sided.least_gain(motor)
         return fit_imbalance(found, self._shows_rotation(layout), gain, timing, old)
 
 

@@ -23,17 +23,21 @@ def _negative_sequences(phasors: Records, scale: Scale) -> tuple[ComplexArray, C
     return phasors["current"][:, 1] / scale.current_a, phasors["voltage"][:, 1] / scale.voltage_v
 
 
-def controller_gain(phasors: Records, motor: ElectricalBaseline) -> float:
+def controller_gain(phasors: Records, scale: Scale) -> float:
     """A winding only takes power, so a voltage that opposes the current is a controller's."""
-    scale, seen = motor.alignment.scale, motor.envelope
     # Differences take out whatever imbalance the sensors have of their own.
     current, voltage = (np.diff(each[::2]) for each in _negative_sequences(phasors, scale))
     gains = -(voltage * current.conj()).real / (np.abs(current) ** 2 + 1e-18)
     if np.sign(gains).sum() < _SURE_DEVIATIONS * len(gains) ** 0.5 or not len(gains):
-        # Noise may hide the answer. But no scalar drive has an angle and never magnetizes.
-        oriented = motor.alignment.reference == "angle" and seen.highest_i_d < 0.1 * seen.current
-        return _SLOWEST_GAIN if oriented else 0.0
+        return 0.0
     return float(np.median(gains))
+
+
+def least_gain(motor: ElectricalBaseline) -> float:
+    """For when noise hides the answer. No scalar drive has an angle and never magnetizes."""
+    seen = motor.envelope
+    oriented = motor.alignment.reference == "angle" and seen.highest_i_d < 0.1 * seen.current
+    return _SLOWEST_GAIN if oriented else 0.0
 
 
 def faulty_signal(size: float, phasors: Records, scale: Scale, gain: float) -> str | None:

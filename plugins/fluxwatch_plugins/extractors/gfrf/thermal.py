@@ -49,7 +49,7 @@ class Heat(msgspec.Struct):
     unseen_chill: float = 0.0
     """The part of `chill` that only supposes the motor to have rested while there was no data."""
     first_looks: int = _FIRST_LOOKS
-    """How many sharp fluxes may still show that the motor rested before the watch began."""
+    """How many sharp fluxes may still show that the motor rested while it was not watched."""
     recent_chills: list[float] = []
     level: list[tuple[float, float, float]] = []
     """Per five minutes under load: seconds, and their sums of resistance and flux ratios."""
@@ -97,6 +97,7 @@ class Heat(msgspec.Struct):
         else:
             self.recent_chills = [1.0]
             self.chill = self.chill if self.first_looks else 1.0
+            self.unseen_chill = 0.0
 
     def turn(self, seconds: float, *, running: bool) -> None:
         """Grease warms while the shaft turns, and cools while it rests."""
@@ -108,6 +109,8 @@ class Heat(msgspec.Struct):
         before = self.chill
         self.turn(seconds, running=False)
         self.unseen_chill += self.chill - before
+        if seconds > _GREASE_COOLING_S / 2:
+            self.first_looks = _FIRST_LOOKS
 
     def settle(self, resistance: float, flux: float, seconds: float, *, loaded: bool) -> None:
         """Fix the working temperature once the resistance has been level under load long enough."""

@@ -179,4 +179,7 @@ def _why_idle(rows: Rows, found: electrical.Equations, fresh: NDArray[np.bool_])
         return "the signal has too many gaps"
     if (fresh & found.running).sum() < _MIN_ROWS:
         return "the motor stands still or coasts"
-    return "the motor runs far outside the learned range; `agent learn --extend` widens that"
+    return (
+        "the motor runs far outside the learned range; "
+        "if it is healthy, `agent learn --extend` widens that"
+    )
