@@ -15,36 +15,37 @@ from fluxwatch_trainer.campaign.healthy import healthy_run
 from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
 
 HOP_S = 0.04
+OTHER_SEEDS = 500_000_000
 
 
 @pytest.mark.parametrize(
     ("installation", "seconds"),
     [
-        pytest.param(76, 220, id="an encoder's tone folds onto the negative sequence"),
-        pytest.param(31, 160, id="a harmonic folds onto the shaft's frequency"),
-        pytest.param(97, 720, id="the memory grows for minutes at one operating point"),
-        pytest.param(196, 400, id="a load step falls within a move, at 10 Hz"),
-        pytest.param(335, 800, id="a baseline from one operating point has no resistance"),
-        pytest.param(815, 260, id="a frame far off fits the one speed that was learned"),
-        pytest.param(487, 900, id="the inertia ramps"),
+        pytest.param(
+            FIRST_UNSEEN_SEED + 76, 220, id="an encoder's tone folds onto the negative sequence"
+        ),
+        pytest.param(FIRST_UNSEEN_SEED + 31, 160, id="a harmonic folds onto the shaft's frequency"),
+        pytest.param(
+            FIRST_UNSEEN_SEED + 97, 720, id="the memory grows for minutes at one operating point"
+        ),
+        pytest.param(FIRST_UNSEEN_SEED + 196, 400, id="a load step falls within a move, at 10 Hz"),
+        pytest.param(
+            FIRST_UNSEEN_SEED + 335, 800, id="a baseline from one operating point has no resistance"
+        ),
+        pytest.param(
+            FIRST_UNSEEN_SEED + 815, 260, id="a frame far off fits the one speed that was learned"
+        ),
+        pytest.param(FIRST_UNSEEN_SEED + 487, 900, id="the inertia ramps"),
+        pytest.param(OTHER_SEEDS + 8131, 380, id="a first start trades the angle for the delay"),
+        pytest.param(OTHER_SEEDS + 8839, 420, id="the current settles a little after a start"),
+        pytest.param(
+            OTHER_SEEDS + 8903, 380, id="the supply rises under a weakened field, with no angle"
+        ),
+        pytest.param(OTHER_SEEDS + 9062, 320, id="a pump holds a speed at which a harmonic folds"),
     ],
 )
 def test_a_healthy_motor_raises_nothing(installation, seconds):
-    ran = healthy_run(SHIPPED_MODEL, seconds / 3600, FIRST_UNSEEN_SEED + installation)
-    assert ran.false_alerts == []
-
-
-@pytest.mark.parametrize(
-    ("installation", "seconds"),
-    [
-        pytest.param(8131, 380, id="a first start trades the angle for the delay"),
-        pytest.param(8839, 420, id="the current settles a little after a start"),
-        pytest.param(8903, 380, id="the supply rises under a weakened field, with no angle"),
-        pytest.param(9062, 320, id="a pump holds a speed at which a harmonic folds"),
-    ],
-)
-def test_a_healthy_steady_duty_raises_nothing(installation, seconds):
-    assert healthy_run(SHIPPED_MODEL, seconds / 3600, 500_000_000 + installation).false_alerts == []
+    assert healthy_run(SHIPPED_MODEL, seconds / 3600, installation).false_alerts == []
 
 
 def test_a_harmonic_that_meets_the_sample_rate_is_not_read_as_the_winding():
@@ -54,6 +55,39 @@ def test_a_harmonic_that_meets_the_sample_rate_is_not_read_as_the_winding():
     speed = 1.006 * shaft_rad_s / scenario.drive.top_speed_rad_s
     simulation = bench.site.simulate(1, duty=replace(scenario.duty, speed=(speed, speed)))
     assert run(monitor, simulation, 60) == []
+
+
+def test_a_sensor_offset_at_a_third_of_the_sample_rate_is_doubted():
+    bench = Bench.of(OTHER_SEEDS + 11744, SHIPPED_MODEL)
+    scenario, monitor = bench.site.scenario, bench.monitor()
+    shaft_rad_s = math.tau * scenario.telemetry.rate_hz / (3 * scenario.drive.motor.pole_pairs)
+    speed = 0.9975 * shaft_rad_s / scenario.drive.top_speed_rad_s
+    simulation = bench.site.simulate(1, duty=replace(scenario.duty, speed=(speed, speed)))
+    assert run(monitor, simulation, 120) == []
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+@pytest.mark.parametrize(
+    ("installation", "rest_h"),
+    [
+        pytest.param(13574, 1.1, id="the motor is still nearly warm"),
+        pytest.param(10065, 5, id="the resistance is too vague to show the cold"),
+    ],
+)
+def test_cold_grease_after_an_unseen_rest_is_no_fault(installation, rest_h, restarted):
+    bench = Bench.of(OTHER_SEEDS + installation, SHIPPED_MODEL)
+    stiff = replace(bench.site.scenario.conditions, cold_grease=3.0)
+    simulation, earlier, monitor = (
+        bench.site.simulate(77, conditions=stiff),
+        bench.monitor(),
+        bench.monitor(),
+    )
+    if restarted:
+        run(earlier, simulation, 20)
+        monitor.restore(earlier.save())
+    simulation.skip(rest_h * 3600, running=False)
+    assert run(monitor, simulation, 40) == []
+    assert "cold" in monitor.verdict().not_assessed["poor_lubrication"]
 
 
 def sure_twice(shorts, mirrors=None, tone=0.0):
@@ -74,6 +108,22 @@ def test_an_average_keeps_the_doubt_of_the_window_before():
     glances.add(Reading(0.0, True, True, 0.06, 0, 0, 0.004, 0, 0.05, 0, 0, 0, 0.5), HOP_S)
     calm = Reading(HOP_S, True, True, 0.004, 0, 0, 0.004, 0, 0.002, 0, 0, 0, 0.5)
     assert not glances.add(calm, HOP_S).sure
+
+
+def test_a_glitch_in_the_middle_of_one_window_is_not_sure_twice():
+    glances, sure = Glances(coherent=True), []
+    for index, size in enumerate([0, 0.06, 0]):
+        reading = Reading(index * HOP_S, True, True, size, size, 0, 0.005, 0, 0, size**2, 0, 0, 0.5)
+        sure.append(glances.add(reading, HOP_S).sure)
+    assert not sure[-1]
+
+
+@pytest.mark.parametrize(("blurred", "sure"), [(0.11, True), (0.11j, False), (0.02, False)])
+def test_a_blurred_window_may_bear_out_a_plain_short(blurred, sure):
+    glances = Glances(coherent=False)
+    glances.add(Reading(0.0, True, True, 0.1, 0, 0, 0.005, 0, 0, 0, 0, 0, 0.5), HOP_S)
+    during_step = Reading(HOP_S, True, True, blurred, 0, 0, 0.04, 0, 0, 0, 0, 0, 0.5)
+    assert glances.add(during_step, HOP_S).sure == sure
 
 
 def test_a_ripple_on_one_axis_of_the_voltage_is_no_short():

@@ -20,11 +20,12 @@ from diagnosis_support import (
 from fluxwatch.diagnosis.monitor import Monitor
 from fluxwatch.diagnosis.recordings import diagnose_blocks
 from fluxwatch.diagnosis.settings import MotorSettings
+from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
 from fluxwatch_plugins.extractors.gfrf.electrical import Scale
 from fluxwatch_plugins.extractors.gfrf.one_sided import controller_gain
 from fluxwatch_plugins.extractors.gfrf.records import PHASORS
 from fluxwatch_sim import DUTIES, Conditions, Fault, Scenario, Simulation, Telemetry, short_adding
-from fluxwatch_trainer.campaign.bench import run
+from fluxwatch_trainer.campaign.bench import Bench, run
 
 HOT = Fault("overheating", 0.22, magnet_share=0.9)
 WEAK = Fault("demagnetization", 0.05)
@@ -127,6 +128,12 @@ def test_a_gain_error_that_the_drive_does_not_answer_is_no_short(gain):
     two_sensors = Scenario(telemetry=Telemetry(frame="alpha_beta"))
     found = diagnosis(two_sensors, Fault("sensor_gain", gain, onset_s=3.0), seconds=10)
     assert found.faults == ["sensor_fault"]
+
+
+def test_a_drive_with_an_angle_is_expected_to_answer_even_if_noise_hides_that():
+    bench = Bench.of(500_001_016, SHIPPED_MODEL)
+    simulation = bench.site.simulate(1, faults=(Fault("sensor_gain", 0.8, onset_s=3.0),))
+    assert events(run(bench.monitor(), simulation, 10)) == [("sensor_fault", "raised")]
 
 
 @pytest.mark.parametrize(("ohms", "learned_gain"), [(-0.5, 0.5), (0.05 - 0.3j, 0.0), (0, 0.0)])

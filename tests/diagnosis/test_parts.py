@@ -6,6 +6,7 @@ import pytest
 from fluxwatch.api import Block, Layout
 from fluxwatch.diagnosis.stretches import Stretches
 from fluxwatch_plugins.extractors.gfrf import image
+from fluxwatch_plugins.extractors.gfrf.findings import Report
 from fluxwatch_plugins.extractors.gfrf.frontend import FrontEnd
 from fluxwatch_plugins.extractors.gfrf.rolling import RollingFit, Tuning
 from fluxwatch_plugins.extractors.gfrf.thermal import Heat
@@ -67,6 +68,18 @@ def test_each_parameter_marks_its_own_corner_of_the_image():
     assert corners(flux=0.9) == pytest.approx([0.81] * 3)
     assert corners(resistance=1.2) == pytest.approx([1.44, 1.2, 1], rel=0.01)
     assert corners(friction=2) == pytest.approx([2, 1, 1], rel=0.01)
+
+
+def test_a_meaningless_flux_leaves_the_image_nearly_blank():
+    wild = image.Findings(flux=0.45, flux_error=0.4)
+    assert np.abs(image.draw(np.array([wild]))[0, 0]).max() < 0.25
+
+
+@pytest.mark.parametrize(("resistance", "assessed"), [(0.98, True), (1.12, False), (1.25, True)])
+def test_a_vague_resistance_is_assessed_well_off_the_line_on_either_side(resistance, assessed):
+    report, heat = Report(), Heat(provisional=False, magnets_lagged=False)
+    report.add_heat_and_flux(np.array([resistance, 1.0]), np.diag([0.08, 0.002]) ** 2, heat)
+    assert ("overheating" in report.evidence) == assessed
 
 
 def rolling_fit():
