@@ -28,7 +28,7 @@ from fluxwatch_plugins.extractors.gfrf.findings import (
 from fluxwatch_plugins.extractors.gfrf.friction import Friction
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.load import Terms
-from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
+from fluxwatch_plugins.extractors.gfrf.pooling import LIKELY_DEVIATIONS, Imbalance
 from fluxwatch_plugins.extractors.gfrf.records import Timing
 from fluxwatch_plugins.extractors.gfrf.thermal import (
     COPPER_ZERO_C,
@@ -172,7 +172,9 @@ class Assessor:
             hidden = summary.short_hidden(self._learned, layout, timing)
             report.not_assessed[INTER_TURN_SHORT] = hidden or shorts.OFF_SPEED
             return
-        report.findings = report.findings._replace(short=pooled.size, short_error=pooled.error)
+        # What is within the noise fades, since over hours noise reaches sizes that training did not.
+        size = pooled.size * min(pooled.deviations / LIKELY_DEVIATIONS, 1)
+        report.findings = report.findings._replace(short=size, short_error=pooled.error)
         # One disturbed second is in three pools, so a doubtful size would confirm itself.
         doubtful = pooled.size > SHORT_SIZE or pooled.error > _MAX_POOLED_SHORT_ERROR
         if doubtful and not pooled.likely:

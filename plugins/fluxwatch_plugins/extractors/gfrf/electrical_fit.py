@@ -77,6 +77,8 @@ def fit_electrical(
                 for name in sizes
             }
             alignment = _refine(alignment, belief.values)
+            if alignment.reference == "angle":
+                latest[[electrical.ANGLE, NAMES.index("delay")]] = 0
             found = _running_equations(bins, rows, alignment)
     current = found.current[found.running]
     envelope = Envelope.of(current, found.speed[found.running])
@@ -128,6 +130,9 @@ def _prior(alignment: Alignment, sizes: dict[str, float]) -> tuple[FloatArray, F
     # These multiply a rate per second, so they are inductances and lags in seconds.
     spread |= dict.fromkeys(electrical.DYNAMIC, 0.01)
     mean = {"resistance": 0.05, "flux": 0.8, "lq": alignment.lq, "ld": 0.85 * alignment.lq}
+    if measured:
+        # What is already folded into the frame counts, or each round could add as much again.
+        mean["delay"] = -alignment.delay_rad
     return np.array([mean.get(name, 0.0) for name in NAMES]), np.diag(
         electrical.deviations(spread) ** 2
     )

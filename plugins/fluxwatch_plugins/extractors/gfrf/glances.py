@@ -15,6 +15,8 @@ _SURE_DEVIATIONS, _FADE_DEVIATIONS = 4.5, 3.0
 _BEYOND_DOUBT_DEVIATIONS, _BORNE_OUT_DEVIATIONS = 6.5, 6.0
 _ONSET_HOPS, _MEMORY_HOPS = 2.5, 25.0
 """A short's own onset fills the newest windows, so only those before it count as unrest."""
+_UNKNOWN_TONES = 0.0045
+"""Over hours, a healthy drive makes brief tones that no model here covers."""
 _SAME_SPEED = 0.01
 _SAME_PHASE = math.cos(0.6)
 
@@ -59,7 +61,7 @@ class Glances:
             unrest.popleft()
         variance = now.error**2 + now.bias**2 + now.folded**2
         excess = min(abs(now.short), now.mirror) ** 2 - 2.5 * variance
-        if excess > 0 and now.usable:
+        if excess > 1.5 * variance and now.usable:
             unrest.append((now.t, now.speed, excess))
         worst = 0.0
         for t, speed, power in unrest:
@@ -82,7 +84,7 @@ def _glance(now: Reading, last: Reading | None, unrest: float) -> Glance:
 
     A glitch must not make two averages in a row look sure, so a reading that fades is not averaged.
     """
-    best, tone = now.short, now.tone
+    best, tone, unrest = now.short, now.tone, unrest + _UNKNOWN_TONES**2
     variance = now.error**2 + now.transient / 2 + now.bias**2 + now.folded**2 + unrest
     surety = max(abs(best) - tone, 0) ** 2 / variance
     if last and abs(last.short) < abs(now.short) + _FADE_DEVIATIONS * now.error:
@@ -93,7 +95,7 @@ def _glance(now: Reading, last: Reading | None, unrest: float) -> Glance:
         both_surety = max(abs(both) - both_tone, 0) ** 2 / both_variance
         if both_surety > surety:
             best, tone, variance, surety = both, both_tone, both_variance, both_surety
-    # A third harmonic is a real short's second mark, and may add up to half to the evidence.
-    error = math.sqrt(variance / (1 + min(now.harmonic / (surety + 1e-9), 0.5)))
+    # A third harmonic is a real short's second mark, and may double the evidence.
+    error = math.sqrt(variance / (1 + min(now.harmonic / (surety + 1e-9), 1.0)))
     # The error grows by what the tone may explain, so that the size stays as it was measured.
     return Glance(best, error + tone / _SURE_DEVIATIONS)

@@ -28,7 +28,7 @@ _LEAST_DEAD_TIME = 0.03
 """A measured voltage holds the dead time's harmonics too, though the fit finds none."""
 FOLDED_SPREAD = 0.4
 """The size of the folded harmonics is a bound. This share of it is their standard deviation."""
-_SALIENCY_DOUBT = 0.3
+_KNOWN_SALIENCY_DOUBT, _UNKNOWN_SALIENCY_DOUBT = 0.15, 0.6
 _ORDERS = np.array([-2.0, 2.0])
 
 
@@ -140,6 +140,7 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         & (np.abs(u0) > 0.3 * motor.alignment.flux * np.abs(w))
     )
 
+    saliency_doubt = _KNOWN_SALIENCY_DOUBT if motor.knows_saliency else _UNKNOWN_SALIENCY_DOUBT
     i_star, u_star = i0.conj(), u0.conj()
     # Unequal current sensors, phase inductances and resistances, voltages, and switches.
     regressors = np.array(
@@ -150,7 +151,7 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         left,
         spread,
         np.abs(u[:, 1] - left[:, 1]),
-        3 * _SALIENCY_DOUBT * np.abs(w * mean_l * i[:, 0]),
+        3 * saliency_doubt * np.abs(w * mean_l * i[:, 0]),
         regressors,
         impedance,
         folded,

@@ -10,6 +10,7 @@ from fluxwatch_plugins.extractors.gfrf.imbalance import FOLDED_SPREAD
 from fluxwatch_plugins.extractors.gfrf.records import Records
 
 MIN_WINDOWS = 8
+LIKELY_DEVIATIONS = 3.0
 _OVERLAP_EXCESS = 1.5
 """Windows overlap, so their mean has this much more variance than if they did not."""
 _VARIED_SPEED = 0.01
@@ -33,7 +34,7 @@ class Imbalance:
 
     @property
     def likely(self) -> bool:
-        return self.deviations > 3
+        return self.deviations > LIKELY_DEVIATIONS
 
 
 def pool(readings: Records, persistence: float | None) -> Imbalance | None:

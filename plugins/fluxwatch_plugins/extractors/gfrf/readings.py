@@ -31,7 +31,7 @@ class Reading(NamedTuple):
     transient: float
     """The power in `short` that a passing disturbance accounts for."""
     harmonic: float
-    """How far the order +2 stands out, with no disturbance to explain it, in variances."""
+    """How far the order +2 exceeds -2, with no disturbance to explain it, in variances."""
     gain_pattern: complex
     """How `short` would vary if a current sensor's gain were off."""
     speed: float
@@ -78,7 +78,8 @@ class ImbalanceReader:
         in_current = drop_power > mirror_power / 2
         tone = np.sqrt(np.maximum(mirror_power - drop_power - noise, 0)) - found.mirror_doubt
         readings["tone"] = np.maximum(tone, 0) * ~in_current * gain
-        third = (mirror - 4 * np.maximum(direct, 0)) / (
+        # A ripple on one axis is as strong at both orders, so only what exceeds that counts.
+        third = (mirror - np.abs(change[:, 0]) ** 2 - 4 * np.maximum(direct, 0)) / (
             baseline.beside[0] * noise + found.doubt + found.folded
         )
         readings["harmonic"] = np.maximum(third, 0) * (found.orders_apart & in_current)

@@ -105,7 +105,8 @@ def _best_fitting(
         frames = list(product(inductances.tolist(), delays_rad))
         least = min(scatter(*frame) for frame in frames)
         # Without field weakening the minimum is flat on its far side.
-        return next(frame for frame in frames if scatter(*frame) <= 1.1 * least)
+        lq, delay_rad = next(frame for frame in frames if scatter(*frame) <= 1.1 * least)
+        return lq, delay_rad
 
     start = replace(start, lq=known_lq or start.lq)
     coarse, fine = (np.array([known_lq]), np.ones(1)) if known_lq else (_INDUCTANCES, _FINE_STEPS)
