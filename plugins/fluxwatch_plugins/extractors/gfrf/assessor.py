@@ -172,7 +172,7 @@ class Assessor:
             hidden = summary.short_hidden(self._learned, layout, timing)
             report.not_assessed[INTER_TURN_SHORT] = hidden or shorts.OFF_SPEED
             return
-        # What is within the noise fades, since over hours noise reaches sizes that training did not.
+        # A size within the noise fades: over hours, noise reaches further than training saw.
         size = pooled.size * min(pooled.deviations / LIKELY_DEVIATIONS, 1)
         report.findings = report.findings._replace(short=size, short_error=pooled.error)
         # One disturbed second is in three pools, so a doubtful size would confirm itself.

@@ -59,7 +59,7 @@ class Glances:
         unrest = self._unrest
         while unrest and now.t - unrest[0][0] > _MEMORY_HOPS * hop_s:
             unrest.popleft()
-        variance = now.error**2 + now.bias**2 + now.folded**2
+        variance = now.error**2 + now.bias**2 + now.folded**2 + _UNKNOWN_TONES**2
         excess = min(abs(now.short), now.mirror) ** 2 - 2.5 * variance
         if excess > 1.5 * variance and now.usable:
             unrest.append((now.t, now.speed, excess))
