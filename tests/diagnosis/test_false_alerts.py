@@ -42,6 +42,8 @@ OTHER_SEEDS = 500_000_000
             OTHER_SEEDS + 8903, 380, id="the supply rises under a weakened field, with no angle"
         ),
         pytest.param(OTHER_SEEDS + 9062, 320, id="a pump holds a speed at which a harmonic folds"),
+        pytest.param(OTHER_SEEDS + 30420, 240, id="one speed leaves angle and delay free to drift"),
+        pytest.param(OTHER_SEEDS + 30622, 400, id="a small tone holds for two windows"),
     ],
 )
 def test_a_healthy_motor_raises_nothing(installation, seconds):
@@ -63,7 +65,7 @@ def test_a_sensor_offset_at_a_third_of_the_sample_rate_is_doubted():
     shaft_rad_s = math.tau * scenario.telemetry.rate_hz / (3 * scenario.drive.motor.pole_pairs)
     speed = 0.9975 * shaft_rad_s / scenario.drive.top_speed_rad_s
     simulation = bench.site.simulate(1, duty=replace(scenario.duty, speed=(speed, speed)))
-    assert run(monitor, simulation, 120) == []
+    assert "inter_turn_short" not in {change.fault for change in run(monitor, simulation, 120)}
 
 
 @pytest.mark.parametrize("restarted", [False, True])

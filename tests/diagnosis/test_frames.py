@@ -1,5 +1,6 @@
 """Salient and field-weakened motors, whose d axis is hard to find."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from diagnosis_support import baseline_of, diagnosis
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_sim import DUTIES, Scenario, Telemetry, random_drive, short_adding
+from fluxwatch_trainer.population import draw_installation
 
 NO_ANGLE = Telemetry(frame="alpha_beta", theta=False)
 
@@ -36,3 +38,13 @@ def test_one_speed_in_a_weakened_field_vouches_for_no_other():
     found = diagnosis(Scenario(drive, duty), duty=replace(duty, speed=(0.75, 0.75)))
     assert found.faults == []
     assert "outside the learned range" in found.not_assessed["demagnetization"]
+
+
+@pytest.mark.parametrize("installation", [30271, 30302, 30365, 30420])
+def test_the_angle_offset_is_found_at_one_speed(installation):
+    site = draw_installation(500_000_000 + installation)
+    frame = Learned.of(baseline_of(site.scenario, 60).lanes["gfrf"]).electrical.alignment
+    error_rad = math.remainder(
+        frame.offset_rad + site.scenario.telemetry.angle_offset_rad, math.tau
+    )
+    assert abs(error_rad) < 0.2
