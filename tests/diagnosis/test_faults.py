@@ -26,6 +26,8 @@ from fluxwatch_plugins.extractors.gfrf.one_sided import controller_gain
 from fluxwatch_plugins.extractors.gfrf.records import PHASORS
 from fluxwatch_sim import DUTIES, Conditions, Fault, Scenario, Simulation, Telemetry, short_adding
 from fluxwatch_trainer.campaign.bench import Bench, run
+from fluxwatch_trainer.campaign.faults import fault_trials
+from fluxwatch_trainer.population import draw_installation
 
 HOT = Fault("overheating", 0.22, magnet_share=0.9)
 WEAK = Fault("demagnetization", 0.05)
@@ -101,6 +103,29 @@ def test_a_temperature_signal_attributes_a_change_on_a_steady_duty():
     sensed = replace(CONVEYOR, telemetry=Telemetry(temperature=True))
     assert diagnosis(sensed, HOT).faults == ["overheating"]
     assert diagnosis(sensed, Fault("demagnetization", 0.1)).faults == ["demagnetization"]
+
+
+@pytest.mark.parametrize(
+    ("installation", "fault"), [(2485, "demagnetization"), (2470, "overheating")]
+)
+def test_a_step_is_named_on_a_large_motor_whose_dead_time_dwarfs_its_resistance(
+    installation, fault
+):
+    trials = fault_trials(SHIPPED_MODEL, 500_000_000 + installation)
+    assert next(trial for trial in trials if trial.expected == {fault}).right
+
+
+def test_eccentricity_is_found_without_knowing_the_poles():
+    electrical_speed = Scenario(telemetry=Telemetry(speed="erpm"))
+    assert diagnosis(electrical_speed).faults == []
+    assert diagnosis(electrical_speed, Fault("eccentricity", 0.4)).faults == ["anomaly"]
+
+
+@pytest.mark.parametrize("installation", [2132, 2146, 2221])
+def test_a_slipped_encoder_is_found_after_a_steady_commissioning(installation):
+    conveyor = draw_installation(500_000_000 + installation).scenario
+    slip = Fault("slipped_encoder", 0.4, onset_s=5.0)
+    assert diagnosis(conveyor, slip, seconds=20).faults == ["sensor_fault"]
 
 
 @pytest.mark.parametrize(

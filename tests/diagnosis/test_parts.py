@@ -84,11 +84,13 @@ def test_a_vague_resistance_is_assessed_well_off_the_line_on_either_side(resista
 
 def rolling_fit():
     tuning = Tuning(
-        1,
-        np.array([1e-4]),
-        np.zeros(1),
-        np.zeros(1),
-        np.array([0.01]),
+        watched=1,
+        wander=np.array([1e-4]),
+        shifts=np.zeros(1),
+        per_slice=np.zeros(1),
+        plain_step=np.array([np.inf]),
+        with_step=np.ones(1),
+        good_enough=np.array([0.01]),
         slices=10,
         slices_after_change=2,
         excess=1.0,

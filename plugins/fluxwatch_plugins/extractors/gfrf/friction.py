@@ -43,13 +43,15 @@ class Friction:
         self._wide_load = LoadFilter(shaft.noise, shaft.inertia, wary=False)
         self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP / len(_RATIOS)
         self._moves, self._unseen_s = 0, 0.0
+        self._slices_since_add = 0
         self._ratio, self._error = 1.0, math.inf
         self.runs_freely = False
         """The newest telling move showed friction below the line, however cold the grease."""
 
     def age(self, seconds: float) -> None:
-        """Time has passed, whether the motor ran, stood or went unseen."""
+        """A slice has passed, whether the motor ran, stood or went unseen."""
         self._unseen_s += seconds
+        self._slices_since_add += 1
 
     def add(self, balance: Terms, cold: float) -> tuple[float, float] | None:
         """The ratio and its error, if recent moves show them.
@@ -57,6 +59,9 @@ class Friction:
         Cold grease may multiply friction by `cold`.
         """
         reference = self._shaft.reference_friction
+        if self._slices_since_add > 1:
+            balance.unbroken[0] = False
+        self._slices_since_add = 0
         seen = self._measure(balance)
         if seen:
             ratio = min(1 + seen.added / reference, float(_RATIOS[-1]))

@@ -1,23 +1,15 @@
 """Changes that the CNN was never taught: they are anomalies, not a guess among its faults."""
 
-import math
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
 from fluxwatch.api import DEMAGNETIZATION, OVERHEATING, Evidence, FloatArray
-from fluxwatch_plugins.extractors.gfrf.electrical import (
-    DYNAMIC,
-    NAMES,
-    ElectricalBaseline,
-    Equations,
-)
-from fluxwatch_plugins.extractors.gfrf.records import Records, longest_run
+from fluxwatch_plugins.extractors.gfrf.electrical import ElectricalBaseline
+from fluxwatch_plugins.extractors.gfrf.records import Records
 from fluxwatch_plugins.extractors.gfrf.thermal import FLUX_PER_RESISTANCE, Heat
 
-_LD_TRANSIENT = NAMES.index(DYNAMIC[0])
-_NOISE_PEAK = 16.0
 _RESISTANCES = np.linspace(0, 1, 24)
 _COLDEST, _WARMEST = 0.6, 1.12
 """The resistance ratios between which a healthy motor lives."""
@@ -43,14 +35,6 @@ class StatorPattern:
     """The direct current that the direct voltage does not account for."""
     speed: float
     """Unsigned."""
-
-
-@dataclass(frozen=True, slots=True)
-class Ripple:
-    size: float
-    """Against the back-EMF."""
-    speed: float
-    """Per unit, unsigned."""
 
 
 def anomaly(summary: str, *candidates: str) -> Evidence:
@@ -87,43 +71,6 @@ def broken_circuit(pattern: StatorPattern) -> Evidence | None:
     ):
         return anomaly("a direct current flows in the winding", "a failed inverter switch")
     return None
-
-
-def shaft_ripple(
-    bins: Records,
-    found: Equations,
-    coefficients: FloatArray,
-    shaft_per_speed: float,
-    top_speed: float,
-) -> Ripple | None:
-    """The unexplained voltage that repeats once per turn of the shaft."""
-    steps_s = np.diff(bins["t"])
-    speed = (bins["speed"][1:] + bins["speed"][:-1]) / 2
-    turning = (np.abs(speed) > 0.25 * top_speed) & (bins["age"][1:] > 0)
-    start, stop = longest_run(turning)
-    turned = shaft_per_speed * (speed * steps_s)[start:stop]
-    if (
-        stop - start < 32
-        or abs(turned.sum()) < 6 * math.tau
-        or np.abs(turned).max() > 0.8 * math.tau
-    ):
-        return None
-    left = found.bin_voltage - found.bin_columns @ coefficients[:_LD_TRANSIENT]
-    inductance = coefficients[_LD_TRANSIENT + 1]
-    left = ((left[1:] + left[:-1]) / 2 - inductance * np.diff(found.bin_current) / steps_s)[
-        start:stop
-    ]
-    taper = np.hanning(len(left))
-    left = taper * (left - taper @ left / taper.sum())
-    # A step or a glitch raises the orders beside the first as much as the first itself.
-    orders = np.exp(1j * np.outer(np.cumsum(turned), (1.0, -1.0, 0.6, -0.6, 1.4, -1.4)))
-    power = np.abs(left @ orders) ** 2
-    tone = power[:2].sum()
-    # Four orders are a poor gauge of noise, so all that is left beside the tone gauges it too.
-    noise = np.vdot(left, left).real - tone * (taper @ taper) / taper.sum() ** 2
-    size = math.sqrt(max(tone - max(2 * power[2:].sum(), _NOISE_PEAK * noise), 0)) / taper.sum()
-    mean_speed = float(np.abs(speed[start:stop]).mean()) / top_speed
-    return Ripple(float(size) / mean_speed, mean_speed)
 
 
 def unattributed_shift(

@@ -36,6 +36,10 @@ class Tuning:
     """How far each of the first so many may have stepped between the memory and the window."""
     per_slice: FloatArray
     """And how far from one slice to the next."""
+    plain_step: FloatArray
+    """A step of a watched coefficient by this much is the motor's own, whatever else shifted."""
+    with_step: FloatArray
+    """How far each of the first so many may move with such a step."""
     good_enough: FloatArray
     """With errors below these, the window needs no memory."""
     slices: int
@@ -88,6 +92,7 @@ class RollingFit:
         self._window: list[_Entry] = []
         self._memory: FloatArray | None = None
         self._memory_time: float | None = None
+        self._before_step: _Fit | None = None
         self._scatters = [1.0] * 3
         self._latest = np.zeros(priors.shape[-1])
 
@@ -102,13 +107,20 @@ class RollingFit:
         self._window.append(self._reduce(time, columns, target, pull))
         while len(self._window) > self._tuning.slices or time - self._window[0].time > longest_s:
             self._remember(self._window.pop(0))
+            self._before_step = None
         grams = np.array([entry.gram for entry in self._window])
         fit = self._solve(grams.sum(axis=0))
         if start := self._change_point(grams, fit):
+            if start > self._tuning.slices_after_change:
+                # The last slice may hold the step itself.
+                self._before_step = self._solve(grams[: start - 1].sum(axis=0))
             self._window, grams, self._memory = self._window[start:], grams[start:], None
             fit = self._solve(grams.sum(axis=0))
         fit = self._likeliest(self._trusted(grams, fit.change))
         covariance = fit.covariance_with_bias()
+        if self._before_step and self._stepped_plainly(self._before_step, fit):
+            fit = self._solve(fit.gram + _loosen(self._before_step.gram, self._tuning.with_step))
+            covariance = fit.covariance_with_bias()
         if self._memory is not None:
             both = self._solve(fit.gram + self._memory)
             if self._split_gain(self._memory[None], both)[0] > _MEMORY_CHI_SQUARE:
@@ -197,6 +209,13 @@ class RollingFit:
             return 0
         disagreement = _costs(fit.gram, fit.change) - sum(e.best_cost for e in self._window)
         return split + 1 if gains[split] > 0.6 * disagreement else 0
+
+    def _stepped_plainly(self, before: _Fit, after: _Fit) -> bool:
+        """If so, what the older slices knew of the other coefficients still holds."""
+        watched = self._tuning.watched
+        error = np.sqrt((before.covariance + after.covariance).diagonal()[:watched])
+        step = np.abs(after.change - before.change)[:watched]
+        return bool((step - 3 * error > self._tuning.plain_step).any())
 
     def _split_gain(self, parts: FloatArray, whole: _Fit) -> FloatArray:
         """The cost saved by giving each part of `whole` watched coefficients of its own."""

@@ -1,6 +1,7 @@
 """Before the motor is judged: can the signals be believed, and is this a change of a known kind?"""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 from fluxwatch.api import ANOMALY, SENSOR_FAULT, Evidence, Layout
@@ -10,11 +11,12 @@ from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.marks import Hold, Tone
 from fluxwatch_plugins.extractors.gfrf.pooling import Imbalance
 from fluxwatch_plugins.extractors.gfrf.records import Records, Slice
+from fluxwatch_plugins.extractors.gfrf.ripple import shaft_ripples
 from fluxwatch_plugins.extractors.gfrf.tracker import SLIP_RAD, ElectricalChange
 
 _MISFIT = 6.0
 _MISFIT_VOLTAGE = 0.02
-_LEARNED = 0.003
+_LEARNED = 0.015
 _INDUCTANCE_CHANGE = 0.18
 _DISCORD_VOLTAGE, _LONGEST_DISCORD_SLICE_S = 0.005, 5.0
 _UNSETTLED_SLICES, _DISCORDANT_SLICES = 3, 9
@@ -36,7 +38,11 @@ class Screening:
         self._hold: Hold[Upset] = Hold()
         self._broken_slices = self._discords = 0
         ripple, direct = learned.novelty.shaft_ripple, learned.novelty.direct_residual
-        self._ripple = None if ripple is None else Tone(0.003 + 3 * ripple)
+        # Trying several counts of poles gives chance more tries.
+        least = 0.003 if learned.shaft_per_speed else 0.005
+        self._ripples: dict[float, Tone] | None = (
+            None if ripple is None else defaultdict(lambda: Tone(least + 3 * ripple))
+        )
         self._direct = None if direct is None else Tone(0.05 + 4 * direct)
 
     @property
@@ -136,7 +142,7 @@ class Screening:
             return None
         # A baseline from few operating points hardly knows where the d axis lies.
         sure_of_axis = motor.knows_resistance and known.error("angle") < 0.01
-        limit_rad = SLIP_RAD * (1 if sure_of_axis else 4)
+        limit_rad = SLIP_RAD * (1 if sure_of_axis else 2)
         if abs(change.slip_rad) > limit_rad and (sure_of_axis or change.unlearned < _LEARNED):
             return (
                 "the rotor's angle has slipped by "
@@ -152,13 +158,17 @@ class Screening:
 
     def _shaft(self, bins: Records, found: Equations, change: ElectricalChange) -> Evidence | None:
         shaft_per_speed, top_speed = self._learned.shaft_per_speed, abs(self._scale.speed_rad_s)
-        if not self._ripple or shaft_per_speed is None:
+        if self._ripples is None:
             return None
-        ripple = novelty.shaft_ripple(bins, found, change.coefficients, shaft_per_speed, top_speed)
-        if not ripple or not self._ripple.is_real(ripple.size, ripple.speed):
+        real = [
+            each.size
+            for each in shaft_ripples(bins, found, change.coefficients, shaft_per_speed, top_speed)
+            if self._ripples[each.shaft_per_speed].is_real(each.size, each.speed)
+        ]
+        if not real:
             return None
         return novelty.anomaly(
-            f"the back-EMF varies by {ripple.size:.1%} once per turn",
+            f"the back-EMF varies by {max(real):.1%} once per turn",
             "eccentricity",
             "a damaged magnet",
             "a bent shaft",

@@ -28,6 +28,9 @@ _BASELINE_DOUBT = 2.0
 """The baseline's covariance is doubled, for the errors that its own fit could not see."""
 _LOOSENESSES = (1.0, 0.35, 0.1)
 _SUPPLY_HOLDS_S = 200.0
+_PLAIN_FLUX_STEP = 0.015
+"""More than a change of supply can mimic. It can mimic any step of the resistance."""
+_OF_THE_MOTOR = np.array([not name.startswith("dead_time") for name in electrical.NAMES])
 _TERMS = slice(2, 2 + len(electrical.NAMES))
 """The voltage fit has the two watched changes, then the baseline's terms, then a short's."""
 _SHORT_TERMS, _SHORT_DOUBT = 2, 0.4
@@ -90,6 +93,8 @@ class Tracker:
         shifts[-1] = drifts[0][DEAD_TIME]
         wander = shifts / _SUPPLY_HOLDS_S**0.5
         wander[:2] = self._sizes * np.array([8e-4, 1e-4])
+        # Saturation follows the magnets' flux, but the inverter does not.
+        with_step = np.concatenate((drifts[0][:2], drifts[0] * _OF_THE_MOTOR))
         self._voltages = RollingFit(
             np.array(
                 [block_diagonal(each, np.full(_SHORT_TERMS, _SHORT_DOUBT)) for each in priors]
@@ -99,6 +104,8 @@ class Tracker:
                 wander=wander,
                 shifts=shifts,
                 per_slice=0.1 * shifts,
+                plain_step=self._sizes * np.array([math.inf, _PLAIN_FLUX_STEP]),
+                with_step=with_step,
                 good_enough=self._sizes * np.array([0.035, 0.01]),
                 slices=10,
                 slices_after_change=2,
@@ -139,12 +146,12 @@ class Tracker:
             moved = float(estimate.change[2 + index])
             return moved if abs(moved) > 5 * errors[index] else 0.0
 
-        slip = math.atan2(sure(ANGLE), now[FLUX]) if sure(ANGLE) else 0.0
-        if slip and not self._shows_on_d_axis(found, used, sure(ANGLE)):
-            slip = 0.0
+        slip = math.atan2(estimate.change[_TERMS][ANGLE], now[FLUX])
         if abs(slip) > SLIP_RAD:
-            # A slip too small to be named for sure still turns load current into field current.
+            # A slip that cannot be named for sure still turns load current into field current.
             covariance[FLUX, FLUX] += (motor.lq * slip) ** 2
+        if not (sure(ANGLE) and self._shows_on_d_axis(found, used, sure(ANGLE))):
+            slip = 0.0
         inductance = sure(LQ) / self._coefficients[LQ]
         # As if every row of the slice were off by as much.
         discord = motor.noise.q * math.sqrt(estimate.discord * motor.excess / len(held))

@@ -1,0 +1,65 @@
+"""The unexplained voltage that repeats once per turn of the shaft."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluxwatch.api import FloatArray
+from fluxwatch_plugins.extractors.gfrf.electrical import DYNAMIC, NAMES, Equations
+from fluxwatch_plugins.extractors.gfrf.records import Records, longest_run
+
+_LD_TRANSIENT = NAMES.index(DYNAMIC[0])
+_NOISE_PEAK = 16.0
+_MIN_BINS, _MIN_TURNS, _MAX_TURNS_PER_BIN = 32, 6, 0.8
+_USUAL_POLE_PAIRS = np.arange(2, 9)
+"""With one pair, a turn of the shaft has the order of a sensor's offset."""
+_ORDERS = np.array([1.0, -1.0, 0.6, -0.6, 1.4, -1.4])
+"""A step or a glitch raises the orders beside the first as much as the first itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ripple:
+    shaft_per_speed: float
+    size: float
+    """Against the back-EMF."""
+    speed: float
+    """Per unit, unsigned."""
+
+
+def shaft_ripples(
+    bins: Records,
+    found: Equations,
+    coefficients: FloatArray,
+    shaft_per_speed: float | None,
+    top_speed: float,
+) -> list[Ripple]:
+    """Where only the electrical speed is known, there is one for each usual count of poles."""
+    steps_s = np.diff(bins["t"])
+    speed = (bins["speed"][1:] + bins["speed"][:-1]) / 2
+    start, stop = longest_run((np.abs(speed) > 0.25 * top_speed) & (bins["age"][1:] > 0))
+    if stop - start < _MIN_BINS:
+        return []
+    turns = (speed * steps_s)[start:stop] / math.tau
+    shafts = np.array([shaft_per_speed]) if shaft_per_speed else 1 / _USUAL_POLE_PAIRS
+    shafts = shafts[
+        (shafts * abs(turns.sum()) >= _MIN_TURNS)
+        & (shafts * np.abs(turns).max() <= _MAX_TURNS_PER_BIN)
+    ]
+    left = found.bin_voltage - found.bin_columns @ coefficients[:_LD_TRANSIENT]
+    inductive = coefficients[_LD_TRANSIENT + 1] * np.diff(found.bin_current) / steps_s
+    left = ((left[1:] + left[:-1]) / 2 - inductive)[start:stop]
+    taper = np.hanning(len(left))
+    left = taper * (left - taper @ left / taper.sum())
+    orders = np.exp(1j * math.tau * np.outer(shafts, _ORDERS)[..., None] * np.cumsum(turns))
+    power = np.abs(orders @ left) ** 2
+    tone = power[:, :2].sum(axis=1)
+    # Four orders are a poor gauge of noise, so all that is left beside the tone gauges it too.
+    noise = np.vdot(left, left).real - tone * (taper @ taper) / taper.sum() ** 2
+    tone -= np.maximum(2 * power[:, 2:].sum(axis=1), _NOISE_PEAK * noise)
+    mean_speed = float(np.abs(speed[start:stop]).mean()) / top_speed
+    sizes = np.sqrt(tone.clip(0)) / (taper.sum() * mean_speed)
+    return [
+        Ripple(shaft, size, mean_speed)
+        for shaft, size in zip(shafts.tolist(), sizes.tolist(), strict=True)
+    ]
