@@ -10,6 +10,7 @@ from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
 from fluxwatch_plugins.extractors.gfrf.glances import Glances
 from fluxwatch_plugins.extractors.gfrf.marks import Tone
 from fluxwatch_plugins.extractors.gfrf.readings import Reading
+from fluxwatch_trainer.campaign import healthy
 from fluxwatch_trainer.campaign.bench import Bench, run
 from fluxwatch_trainer.campaign.healthy import healthy_run
 from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
@@ -48,6 +49,22 @@ OTHER_SEEDS = 500_000_000
 )
 def test_a_healthy_motor_raises_nothing(installation, seconds):
     assert healthy_run(SHIPPED_MODEL, seconds / 3600, installation).false_alerts == []
+
+
+@pytest.mark.parametrize(
+    ("installation", "seconds"),
+    [
+        pytest.param(44172, 240, id="the load doubles over ten seconds"),
+        pytest.param(45075, 40, id="the baseline's friction differs from speed to speed"),
+        pytest.param(45130, 60, id="an encoder's tone is in the current, one sample rate higher"),
+        pytest.param(45278, 140, id="the supply rises on a motor with next to no resistance"),
+    ],
+)
+def test_nor_does_one_that_is_disturbed_three_times_as_often(installation, seconds, monkeypatch):
+    once = healthy._disturb
+    monkeypatch.setattr(healthy, "_disturb", lambda *args: [once(*args) for _ in range(3)])
+    found = healthy_run(SHIPPED_MODEL, seconds / 3600, OTHER_SEEDS + installation)
+    assert found.false_alerts == []
 
 
 def test_a_harmonic_that_meets_the_sample_rate_is_not_read_as_the_winding():

@@ -75,10 +75,15 @@ def test_a_meaningless_flux_leaves_the_image_nearly_blank():
     assert np.abs(image.draw(np.array([wild]))[0, 0]).max() < 0.25
 
 
-@pytest.mark.parametrize(("resistance", "assessed"), [(0.98, True), (1.12, False), (1.25, True)])
-def test_a_vague_resistance_is_assessed_well_off_the_line_on_either_side(resistance, assessed):
+@pytest.mark.parametrize(
+    ("resistance", "flux", "assessed"),
+    [(0.98, 1, True), (1.12, 0.97, False), (1.25, 0.95, True), (1.25, 1, False)],
+)
+def test_a_vague_resistance_is_assessed_well_off_the_line_if_the_flux_agrees(
+    resistance, flux, assessed
+):
     report, heat = Report(), Heat(provisional=False, magnets_lagged=False)
-    report.add_heat_and_flux(np.array([resistance, 1.0]), np.diag([0.08, 0.002]) ** 2, heat)
+    report.add_heat_and_flux(np.array([resistance, flux]), np.diag([0.08, 0.002]) ** 2, heat)
     assert ("overheating" in report.evidence) == assessed
 
 

@@ -20,11 +20,13 @@ from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
 
 MOTORS_PER_SEED = 100_000
 _HELD_OUT_EVERY = 10
-_FALSE_ALARM_COST = np.array([0.5, 4.0, 0.5, 8.0])
+_FALSE_ALARM_COST = np.array([1.0, 4.0, 1.0, 8.0])
 _WRONG_NAME_COST = np.array([0.3, 1.0, 0.3, 2.0])
 """Against missing a plain fault. Friction and shorts stray furthest on a healthy motor."""
-_BETWEEN_WEIGHT = 0.05
+_ABOVE_LINE_WEIGHT = 0.1
 """Between normal and plain either answer will do, so these windows only place the line."""
+_BELOW_LINE_WEIGHT = np.array([0.011, 0.011, 0.011, 0.1])
+"""A ninth as much puts the score that raises an alarm on the line. A short must be surer."""
 _STRAY_SHARE = 0.1
 _UNASSESSED_WEIGHT = 0.05
 
@@ -55,7 +57,11 @@ def _with_stray_friction(windows: Windows) -> FloatArray:
 def examples_of(windows: Windows) -> Examples:
     sound = ~windows.faulty.any(axis=1, keepdims=True)
     costs = np.where(sound, _FALSE_ALARM_COST, _WRONG_NAME_COST)
-    weights = np.where(windows.normal, costs, np.where(windows.plain, 1.0, _BETWEEN_WEIGHT))
+    weights = np.select(
+        [windows.normal, windows.plain, windows.faulty],
+        [costs, 1.0, _ABOVE_LINE_WEIGHT],
+        _BELOW_LINE_WEIGHT,
+    )
     weights *= np.where(windows.assessed, 1.0, _UNASSESSED_WEIGHT * ~windows.fast[:, None])
     return Examples(
         images_of(_with_stray_friction(windows)),

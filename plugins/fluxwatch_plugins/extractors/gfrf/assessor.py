@@ -120,7 +120,7 @@ class Assessor:
         ratios, covariance = change.ratios, change.doubted(math.hypot(rise, 0.015))
         surprise, variance = 1 + rise - ratios[0], covariance[0, 0] + (0.015 + 0.1 * abs(rise)) ** 2
         # A sensor that the signals contradict may be dead, or the resistance may lie elsewhere.
-        if surprise**2 > 9 * variance:
+        if surprise**2 > (9 if variance < MAX_RESISTANCE_ERROR**2 else 25) * variance:
             return None
         gain = covariance[0] / variance
         return ratios + gain * surprise, covariance - np.outer(gain, covariance[0])

@@ -165,8 +165,9 @@ class ElectricalBaseline(msgspec.Struct, frozen=True):
     @property
     def knows_saliency(self) -> bool:
         """The d current moved enough to show the d inductance."""
-        moved = self.envelope.highest_i_d - self.envelope.lowest_i_d > 0.2
-        shown = self.alignment.reference == "angle" or (moved and self.envelope.several_speeds)
+        moved = self.envelope.highest_i_d - self.envelope.lowest_i_d
+        with_angle = self.alignment.reference == "angle"
+        shown = moved > 0.04 if with_angle else moved > 0.2 and self.envelope.several_speeds
         return shown and self.belief.error("ld") < 0.2 * abs(self.lq)
 
     @property

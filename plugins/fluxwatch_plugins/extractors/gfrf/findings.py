@@ -31,6 +31,7 @@ _MAX_FLUX_ERROR = 0.02
 _MAX_FRICTION_ERROR, _PLAIN_FRICTION = 0.35, 4.0
 _SURE_DEVIATIONS, _SUSPECT_DEVIATIONS, _CLEARED_DEVIATIONS = 3.5, 0.7, 1.8
 _MAX_TELLING_VAGUENESS = 1.7
+_HOT_MAGNETS, _SUSPECT_RISE, _LONE_RISE_DEVIATIONS = 0.995, 0.12, 4.0
 _REACH = 2.5
 """In deviations: how far from its estimate a value may well lie."""
 _TRUSTED_COLD = 0.85
@@ -102,6 +103,12 @@ class Report:
             ),
             _TOO_STEADY,
         )
+        # A change of supply can add to a vague resistance, but it leaves the flux alone.
+        hot_magnets = flux + 2 * flux_error < _HOT_MAGNETS
+        added = resistance - heat.warm_up
+        if not hot_magnets and _SUSPECT_RISE < added < _LONE_RISE_DEVIATIONS * resistance_error:
+            self.evidence.pop(OVERHEATING, None)
+            self.not_assessed[OVERHEATING] = _TOO_STEADY
         loss = hot_flux - flux
         self._add(
             DEMAGNETIZATION,

@@ -23,9 +23,10 @@ _HEALTHY = np.exp(-0.5 * ((_RATIOS - 1) / 0.15) ** 2)
 _HEALTHY /= _HEALTHY.sum()
 _JUMP, _FIRST_JUMP, _CREEP = 4e-4, 0.02, 0.004
 """The chances of going anywhere, in a slice and since the baseline, and to a neighbouring ratio."""
-_FREEDOM, _SCALE = 3.0, 0.5
+_FREEDOM, _SCALE = 4.0, 0.5
 """A slice's error follows Student's t, at this share of its stated size."""
 _RESOLUTION = 0.04
+_RECENT_MOVES, _USUAL_MOVES, _UNREST_DOUBT = 3, 30, 4.0
 _MIN_MOVES = 3
 _LONGEST_WIDE_HOP_S = 0.07
 """Between rows further apart, a step of the load is within the wide leeway."""
@@ -33,6 +34,21 @@ _LEAST_LEAP, _LEAP_DEVIATIONS, _LEAP_DOUBT = 0.06, 5.0, 0.25
 _LONGEST_UNSEEN_S = 600.0
 _UNSEEN_WANDER = 0.003
 """Per root second without a move."""
+
+
+class _Unrest:
+    """While a load ramps, slices are vaguer than usual, and they all stray the same way."""
+
+    def __init__(self) -> None:
+        self._moves, self._recent, self._usual = 0, 0.0, 0.0
+
+    def doubted(self, seen: SliceFriction) -> SliceFriction:
+        """`seen`, made vaguer as far as the recent errors exceed the usual ones."""
+        self._moves += 1
+        self._recent += (math.log(seen.error) - self._recent) / min(self._moves, _RECENT_MOVES)
+        self._usual += (math.log(seen.error) - self._usual) / min(self._moves, _USUAL_MOVES)
+        excess = max(math.expm1(self._recent - self._usual), 0.0)
+        return seen._replace(error=seen.error * math.hypot(1, _UNREST_DOUBT * excess))
 
 
 class Friction:
@@ -43,7 +59,7 @@ class Friction:
         self._wide_load = LoadFilter(shaft.noise, shaft.inertia, wary=False)
         self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP / len(_RATIOS)
         self._moves, self._unseen_s = 0, 0.0
-        self._slices_since_add = 0
+        self._slices_since_add, self._unrest = 0, _Unrest()
         self._ratio, self._error = 1.0, math.inf
         self.runs_freely = False
         """The newest telling move showed friction below the line, however cold the grease."""
@@ -82,16 +98,17 @@ class Friction:
         added = (self._ratio - 1) * self._shaft.reference_friction
         present = self._coefficients + np.array([added, 0, 0])
         wary = slice_friction(*self._load.equations(balance, present), self._coefficients)
+        doubted = wary and self._unrest.doubted(wary)
         if balance.hop_s > _LONGEST_WIDE_HOP_S:
-            return wary
+            return doubted
         wide = slice_friction(*self._wide_load.equations(balance, present), self._coefficients)
         # A step of the load can mislead the wide filter for seconds. A real leap shows in both.
         if wary and abs(wary.added - added) < _LEAST_LEAP / 4 + _LEAP_DEVIATIONS / 2 * wary.error:
-            return wary
+            return doubted
         if wide and abs(wide.added - added) > max(_LEAST_LEAP, _LEAP_DEVIATIONS * wide.error):
             # A step of the load may have slipped through, so it takes several leaps that agree.
             return wide._replace(error=max(wide.error, _LEAP_DOUBT * abs(wide.added - added)))
-        return wary
+        return doubted
 
     def _weigh(self, ratio: float, error: float) -> None:
         belief = np.convolve(self._belief, (_CREEP, 1 - 2 * _CREEP, _CREEP), "same")

@@ -29,6 +29,8 @@ _LEAST_DEAD_TIME = 0.03
 FOLDED_SPREAD = 0.4
 """The size of the folded harmonics is a bound. This share of it is their standard deviation."""
 _KNOWN_SALIENCY_DOUBT, _UNKNOWN_SALIENCY_DOUBT = 0.15, 0.6
+_ALIAS_MISFIT = 0.6
+"""Wide, since the voltage's delay is only roughly known and turns it far at that frequency."""
 _ORDERS = np.array([-2.0, 2.0])
 
 
@@ -69,6 +71,8 @@ class Residuals:
     """The voltage that the current at the order +2 drops in the motor."""
     mirror_doubt: FloatArray
     """The voltage at the order +2 that the negative sequence may make through unknown saliency."""
+    aliased: NDArray[np.bool_]
+    """The order -2 fits a healthy motor at a frequency one sample rate higher."""
     regressors: ComplexArray
     impedance: ComplexArray
     """To the negative sequence."""
@@ -108,6 +112,9 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         - mean_l * slopes[:, 2]
     )
     impedance = resistance - 1j * mean_l * w
+    sample_rate = np.sign(w) * math.tau / (timing.period_s * top_speed)
+    delayed = np.exp(-1j * motor.alignment.delay_rad * (sample_rate - w))
+    left_as_alias = left[:, 0] + (delayed - 1) * u[:, 0] - 1j * sample_rate * linked[:, 0]
 
     # A wild current sample drops little voltage at the order -1, but shows in the current there.
     spread = np.maximum(np.abs(direct), np.abs(impedance * current[:, 3]) / scale.current_a)
@@ -152,6 +159,7 @@ def residuals(phasors: Records, motor: ElectricalBaseline, turns: int, timing: T
         spread,
         np.abs(u[:, 1] - left[:, 1]),
         3 * saliency_doubt * np.abs(w * mean_l * i[:, 0]),
+        np.abs(left_as_alias) < _ALIAS_MISFIT * np.abs(u[:, 0]),
         regressors,
         impedance,
         folded,

@@ -18,6 +18,7 @@ _MAX_SLICE_ERROR = 0.014
 """Vaguer slices are left out: many of them add up to a sure answer that is only their bias."""
 _SPREADS = np.array([0.2, 0.5, 0.005])
 _UNKNOWN_INERTIA = 10.0
+_LASTING_SHARE = 0.6
 _MIN_ROWS, _MIN_SLICE_ROWS = 30, 4
 _USUAL_SCATTER = 0.8
 """The variance of a slice's equations about its own fit, while load and inertia behave."""
@@ -79,12 +80,16 @@ def fit_mechanical(
         columns, target = (np.concatenate(part) for part in zip(*moves, strict=True))
         fit = robust_fit(columns, target, mean, prior, run)
         belief, guess = Belief.of(NAMES, fit.mean, fit.covariance), fit.mean
-        frictions = filter(None, (slice_friction(*move, guess) for move in moves))
-        strays = MAD_TO_SIGMA * np.median([abs(each.added) / each.error for each in frictions])
+        added, errors = np.array([*filter(None, (slice_friction(*m, guess) for m in moves))]).T
+        strays = MAD_TO_SIGMA * np.median(np.abs(added) / errors)
         excess = max(old.excess if old else 1.0, float(strays) ** 2)
         if not old and abs(guess[_SQUARE_LAW]) < max(0.05, 2 * belief.error("square_law")):
             # No fan or pump: a free square law would only blur the friction.
             prior[_SQUARE_LAW, _SQUARE_LAW] = 0.001**2
+    # Slices that disagree beyond their errors saw different frictions, and no mean holds for all.
+    unevenness = _LASTING_SHARE * math.sqrt(excess - 1) * float(np.median(errors))
+    lacking = max(unevenness**2 - fit.covariance[0, 0], 0.0)
+    belief = Belief.of(NAMES, fit.mean, fit.covariance + np.diag([lacking, 0, 0]))
     return MechanicalBaseline(belief, inertia, inertia_error, noise, excess)
 
 

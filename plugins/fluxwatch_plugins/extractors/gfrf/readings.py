@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     mirror: float
     """The size of the same residual at the order +2."""
     tone: float
-    """The part of `mirror` that no current accounts for. A tone adds as much to `short`."""
+    """What a folded tone may add to `short`: the part of `mirror` that no current accounts for."""
     error: float
     """From noise, which averages out."""
     bias: float
@@ -77,7 +77,8 @@ class ImbalanceReader:
         readings["mirror"] = np.sqrt(mirror_power) * gain
         in_current = drop_power > mirror_power / 2
         tone = np.sqrt(np.maximum(mirror_power - drop_power - noise, 0)) - found.mirror_doubt
-        readings["tone"] = np.maximum(tone, 0) * ~in_current * gain
+        tone = np.where(found.aliased, np.abs(change[:, 0]), np.maximum(tone, 0) * ~in_current)
+        readings["tone"] = tone * gain
         # A ripple on one axis is as strong at both orders, so only what exceeds that counts.
         third = (mirror - np.abs(change[:, 0]) ** 2 - 4 * np.maximum(direct, 0)) / (
             baseline.beside[0] * noise + found.doubt + found.folded
