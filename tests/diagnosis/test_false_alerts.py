@@ -37,6 +37,9 @@ OTHER_SEEDS = 500_000_000
             FIRST_UNSEEN_SEED + 815, 260, id="a frame far off fits the one speed that was learned"
         ),
         pytest.param(FIRST_UNSEEN_SEED + 487, 900, id="the inertia ramps"),
+        pytest.param(
+            FIRST_UNSEEN_SEED + 1211, 300, id="an encoder's tone is stronger at the order +2"
+        ),
         pytest.param(OTHER_SEEDS + 8131, 380, id="a first start trades the angle for the delay"),
         pytest.param(OTHER_SEEDS + 8839, 420, id="the current settles a little after a start"),
         pytest.param(

@@ -9,6 +9,8 @@ from fluxwatch_plugins.extractors.gfrf.records import Records, Timing
 
 _SENSOR_DRIFT = 0.0005
 """The negative-sequence current that ageing and warming sensors may add, per unit of current."""
+_RIPPLE_MIRROR = 1.5
+"""The load current may make a wavering angle this much stronger at the order +2 than at -2."""
 
 
 class Reading(NamedTuple):
@@ -79,10 +81,10 @@ class ImbalanceReader:
         tone = np.sqrt(np.maximum(mirror_power - drop_power - noise, 0)) - found.mirror_doubt
         tone = np.where(found.aliased, np.abs(change[:, 0]), np.maximum(tone, 0) * ~in_current)
         readings["tone"] = tone * gain
-        # A ripple on one axis is as strong at both orders, so only what exceeds that counts.
-        third = (mirror - np.abs(change[:, 0]) ** 2 - 4 * np.maximum(direct, 0)) / (
-            baseline.beside[0] * noise + found.doubt + found.folded
-        )
+        # An encoder's ripple shows at both orders, so only what exceeds that counts.
+        third = (
+            mirror - (_RIPPLE_MIRROR * np.abs(change[:, 0])) ** 2 - 4 * np.maximum(direct, 0)
+        ) / (baseline.beside[0] * noise + found.doubt + found.folded)
         readings["harmonic"] = np.maximum(third, 0) * (found.orders_apart & in_current)
         readings["error"] = np.sqrt(noise + found.doubt) * gain
         readings["bias"] = np.sqrt(np.abs(unknown) + drift**2) * gain
