@@ -150,9 +150,11 @@ class Tracker:
         if abs(slip) > SLIP_RAD:
             # A slip that cannot be named for sure still turns load current into field current.
             covariance[FLUX, FLUX] += (motor.lq * slip) ** 2
-        if not (sure(ANGLE) and self._shows_on_d_axis(found, used, sure(ANGLE))):
+        if not (sure(ANGLE) and self._shows_on_d_axis(found, used, ANGLE, sure(ANGLE))):
             slip = 0.0
         inductance = sure(LQ) / self._coefficients[LQ]
+        if inductance and not self._shows_on_d_axis(found, used, LQ, sure(LQ)):
+            inductance = 0.0
         # As if every row of the slice were off by as much.
         discord = motor.noise.q * math.sqrt(estimate.discord * motor.excess / len(held))
         return ElectricalChange(
@@ -169,10 +171,13 @@ class Tracker:
             estimate.slices,
         )
 
-    def _shows_on_d_axis(self, found: Equations, used: NDArray[np.bool_], angle: float) -> bool:
-        """Whether the voltage itself has turned, and the fit did not trade angle for delay."""
+    def _shows_on_d_axis(
+        self, found: Equations, used: NDArray[np.bool_], term: int, moved: float
+    ) -> bool:
+        """Whether the voltage itself has changed, and the fit did not trade `term` for another."""
         left = (found.voltage[used] - found.columns[used] @ self._coefficients).real
-        return bool(np.abs(left).sum() > 0.3 * abs(angle) * np.abs(found.speed[used]).sum())
+        expected = moved * found.columns[used, term].real
+        return bool(left @ expected > 0.4 * (expected @ expected))
 
     def save(self) -> Json:
         return self._voltages.save()
