@@ -12,6 +12,8 @@ from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
 from fluxwatch_sim import DUTIES, Scenario, Simulation, Telemetry
 from fluxwatch_trainer.campaign.bench import lanes_for
 
+OTHER_SEEDS = 500_000_000
+"""Installations from here up are in neither training nor a campaign."""
 DEMO = Scenario()
 ABC = Scenario(telemetry=Telemetry(frame="abc"))
 STEADY = Scenario(duty=replace(DUTIES["conveyor"], load=(0.6, 0.6)))

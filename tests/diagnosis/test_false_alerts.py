@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from diagnosis_support import OTHER_SEEDS
 from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
 from fluxwatch_plugins.extractors.gfrf.glances import Glances
 from fluxwatch_plugins.extractors.gfrf.marks import Tone
@@ -16,7 +17,6 @@ from fluxwatch_trainer.campaign.healthy import healthy_run
 from fluxwatch_trainer.population import FIRST_UNSEEN_SEED
 
 HOP_S = 0.04
-OTHER_SEEDS = 500_000_000
 
 
 @pytest.mark.parametrize(

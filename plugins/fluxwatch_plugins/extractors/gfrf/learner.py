@@ -23,7 +23,7 @@ from fluxwatch_plugins.extractors.gfrf.imbalance_fit import fit_imbalance
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_plugins.extractors.gfrf.mechanical import fit_mechanical
 from fluxwatch_plugins.extractors.gfrf.records import PHASORS, Records, Slice, Timing
-from fluxwatch_plugins.extractors.gfrf.ripple import shaft_ripples
+from fluxwatch_plugins.extractors.gfrf.ripple import MIN_BINS, shaft_ripples
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 from fluxwatch_plugins.extractors.gfrf.summary import not_assessable, quantities, warnings
 from fluxwatch_plugins.extractors.gfrf.thermal import winding_temperature
@@ -236,7 +236,7 @@ def _fit_novelty(
     for each in kept[:: 1 + len(kept) // 30]:
         if pattern := novelty.stator_pattern(each.phasors, motor):
             residuals.append(pattern.direct_residual)
-        if each.timing.has_fast_lane and len(each.bins) > 32:
+        if each.timing.has_fast_lane and len(each.bins) > MIN_BINS:
             found = electrical.equations(each.bins, Rows(each.bins, each.timing), motor.alignment)
             if seen := shaft_ripples(each.bins, found, coefficients, shaft_per_speed, top_speed):
                 ripples.append(max(ripple.size for ripple in seen))

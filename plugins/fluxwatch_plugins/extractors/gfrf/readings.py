@@ -23,7 +23,8 @@ class Reading(NamedTuple):
     mirror: float
     """The size of the same residual at the order +2."""
     tone: float
-    """What a folded tone may add to `short`: the part of `mirror` that no current accounts for."""
+    """What a folded tone may add to `short`: the part of `mirror` that no current accounts for,
+    or all of `short` where it fits the healthy motor at an alias frequency."""
     error: float
     """From noise, which averages out."""
     bias: float

@@ -11,7 +11,8 @@ from fluxwatch_plugins.extractors.gfrf.records import Records, longest_run
 
 _LD_TRANSIENT = NAMES.index(DYNAMIC[0])
 _NOISE_PEAK = 16.0
-_MIN_BINS, _MIN_TURNS, _MAX_TURNS_PER_BIN = 32, 6, 0.8
+MIN_BINS = 32
+_MIN_TURNS, _MAX_TURNS_PER_BIN = 6, 0.8
 _USUAL_POLE_PAIRS = np.arange(2, 9)
 """With one pair, a turn of the shaft has the order of a sensor's offset."""
 _ORDERS = np.array([1.0, -1.0, 0.6, -0.6, 1.4, -1.4])
@@ -38,7 +39,7 @@ def shaft_ripples(
     steps_s = np.diff(bins["t"])
     speed = (bins["speed"][1:] + bins["speed"][:-1]) / 2
     start, stop = longest_run((np.abs(speed) > 0.25 * top_speed) & (bins["age"][1:] > 0))
-    if stop - start < _MIN_BINS:
+    if stop - start < MIN_BINS:
         return []
     turns = (speed * steps_s)[start:stop] / math.tau
     shafts = np.array([shaft_per_speed]) if shaft_per_speed else 1 / _USUAL_POLE_PAIRS
@@ -46,6 +47,8 @@ def shaft_ripples(
         (shafts * abs(turns.sum()) >= _MIN_TURNS)
         & (shafts * np.abs(turns).max() <= _MAX_TURNS_PER_BIN)
     ]
+    if not len(shafts):
+        return []
     left = found.bin_voltage - found.bin_columns @ coefficients[:_LD_TRANSIENT]
     inductive = coefficients[_LD_TRANSIENT + 1] * np.diff(found.bin_current) / steps_s
     left = ((left[1:] + left[:-1]) / 2 - inductive)[start:stop]

@@ -142,19 +142,15 @@ class Tracker:
         now[SPEED_LAG] += self._lag_s * estimate.change[FLUX]
         errors = np.sqrt(estimate.covariance.diagonal()[_TERMS])
 
-        def sure(index: int) -> float:
-            moved = float(estimate.change[2 + index])
-            return moved if abs(moved) > 5 * errors[index] else 0.0
+        def beyond_doubt(term: int) -> float:
+            moved = float(estimate.change[_TERMS][term])
+            sure = abs(moved) > 5 * errors[term] and self._shows_on_d_axis(found, used, term, moved)
+            return moved if sure else 0.0
 
         slip = math.atan2(estimate.change[_TERMS][ANGLE], now[FLUX])
         if abs(slip) > SLIP_RAD:
             # A slip that cannot be named for sure still turns load current into field current.
             covariance[FLUX, FLUX] += (motor.lq * slip) ** 2
-        if not (sure(ANGLE) and self._shows_on_d_axis(found, used, ANGLE, sure(ANGLE))):
-            slip = 0.0
-        inductance = sure(LQ) / self._coefficients[LQ]
-        if inductance and not self._shows_on_d_axis(found, used, LQ, sure(LQ)):
-            inductance = 0.0
         # As if every row of the slice were off by as much.
         discord = motor.noise.q * math.sqrt(estimate.discord * motor.excess / len(held))
         return ElectricalChange(
@@ -163,8 +159,8 @@ class Tracker:
             self._doubts.unlearned,
             self._sizes,
             self._size_errors,
-            slip,
-            inductance,
+            slip if beyond_doubt(ANGLE) else 0.0,
+            beyond_doubt(LQ) / self._coefficients[LQ],
             discord,
             estimate.misfit,
             now,
