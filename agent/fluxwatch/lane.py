@@ -58,6 +58,9 @@ class Window:
     """An extractor may look on several time scales; the newest window of each kind counts."""
     urgent: bool = False
     """Two sure scores in a row, in windows like this, raise an alarm without the hold-off."""
+    leaning_windows: Mapping[str, int] = field(default_factory=dict)
+    """For a fault whose evidence builds up: how many windows in a row, this one included, have
+    leaned towards it. Once a score is sure, they count towards the hold-off."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from diagnosis_support import DEMO, events, lanes, later, monitor_for
-from fluxwatch.api import MotorFacts
+from fluxwatch.api import MotorFacts, Window
+from fluxwatch.diagnosis.alarms import Alarms
 from fluxwatch.diagnosis.monitor import Monitor
+from fluxwatch.diagnosis.opinions import Opinion
 from fluxwatch.diagnosis.recordings import learn_baseline
 from fluxwatch.diagnosis.settings import Levels, MotorSettings
 from fluxwatch.diagnosis.trend import Trend
@@ -122,3 +124,14 @@ def test_a_long_gap_may_end_a_slice_after_a_single_bin(samples):
     assert monitor.feed(simulation.advance(samples / 2000)) == []
     simulation.skip(60)
     assert events(run(monitor, simulation, 10)) == [RAISED]
+
+
+@pytest.mark.parametrize(
+    ("score", "leaning", "hold_off_s", "raised"),
+    [(0.95, 3, 2, True), (0.95, 2, 2, False), (0.95, 3, 10, False), (0.8, 30, 2, False)],
+)
+def test_windows_that_leaned_to_a_fault_count_once_it_is_sure(score, leaning, hold_off_s, raised):
+    alarms = Alarms(MotorSettings(hold_off_seconds=hold_off_s))
+    window = Window(0.0, 1.0, 1.0, None, leaning_windows={"poor_lubrication": leaning})
+    opinion = Opinion(score, "", None, "test", stale_at=10.0)
+    assert bool(alarms.update("poor_lubrication", "slow", window, opinion)) == raised

@@ -8,6 +8,7 @@ import pytest
 from diagnosis_support import (
     ABC,
     DEMO,
+    OTHER_SEEDS,
     STEADY,
     baseline_of,
     diagnosis,
@@ -111,7 +112,7 @@ def test_a_temperature_signal_attributes_a_change_on_a_steady_duty():
 def test_a_step_is_named_on_a_large_motor_whose_dead_time_dwarfs_its_resistance(
     installation, fault
 ):
-    trials = fault_trials(SHIPPED_MODEL, 500_000_000 + installation)
+    trials = fault_trials(SHIPPED_MODEL, OTHER_SEEDS + installation)
     assert next(trial for trial in trials if trial.expected == {fault}).right
 
 
@@ -123,7 +124,7 @@ def test_eccentricity_is_found_without_knowing_the_poles():
 
 @pytest.mark.parametrize("installation", [2132, 2146, 2221])
 def test_a_slipped_encoder_is_found_after_a_steady_commissioning(installation):
-    conveyor = draw_installation(500_000_000 + installation).scenario
+    conveyor = draw_installation(OTHER_SEEDS + installation).scenario
     slip = Fault("slipped_encoder", 0.4, onset_s=5.0)
     assert diagnosis(conveyor, slip, seconds=20).faults == ["sensor_fault"]
 
@@ -156,7 +157,7 @@ def test_a_gain_error_that_the_drive_does_not_answer_is_no_short(gain):
 
 
 def test_a_drive_with_an_angle_is_expected_to_answer_even_if_noise_hides_that():
-    bench = Bench.of(500_001_016, SHIPPED_MODEL)
+    bench = Bench.of(OTHER_SEEDS + 1016, SHIPPED_MODEL)
     simulation = bench.site.simulate(1, faults=(Fault("sensor_gain", 0.8, onset_s=3.0),))
     assert events(run(bench.monitor(), simulation, 10)) == [("sensor_fault", "raised")]
 
@@ -228,3 +229,18 @@ def test_a_thirty_day_drift_is_not_absorbed_and_its_end_is_forecast():
     forecast = monitor.verdict().assessed["demagnetization"].forecast
     assert forecast.earliest_hours < 240 < forecast.latest_hours
     assert monitor.baseline is baseline_of(DEMO)
+
+
+@pytest.mark.parametrize(("rate_hz", "warns"), [(2000, False), (50, True)])
+def test_friction_in_data_too_slow_for_shorts_says_that_it_could_be_one(rate_hz, warns):
+    scenario = Scenario(telemetry=Telemetry(rate_hz=rate_hz))
+    (alert,) = diagnosis(scenario, Fault("poor_lubrication", 5)).alerts
+    assert alert.fault == "poor_lubrication"
+    assert ("winding short" in alert.evidence.summary) == warns
+
+
+def test_a_large_short_without_an_angle_is_not_also_called_friction():
+    bench = Bench.of(OTHER_SEEDS + 57134, SHIPPED_MODEL)
+    short = short_adding(bench.site.scenario.drive, 0.07, onset_s=5.0)
+    changes = run(bench.monitor(), bench.site.simulate(1, faults=(short,)), 30)
+    assert {change.fault for change in changes} == {"inter_turn_short"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from diagnosis_support import baseline_of, diagnosis
+from diagnosis_support import OTHER_SEEDS, baseline_of, diagnosis
 from fluxwatch_plugins.extractors.gfrf.learned import Learned
 from fluxwatch_sim import DUTIES, Scenario, Telemetry, random_drive, short_adding
 from fluxwatch_trainer.population import draw_installation
@@ -42,9 +42,16 @@ def test_one_speed_in_a_weakened_field_vouches_for_no_other():
 
 @pytest.mark.parametrize("installation", [30271, 30302, 30365, 30420])
 def test_the_angle_offset_is_found_at_one_speed(installation):
-    site = draw_installation(500_000_000 + installation)
+    site = draw_installation(OTHER_SEEDS + installation)
     frame = Learned.of(baseline_of(site.scenario, 60).lanes["gfrf"]).electrical.alignment
     error_rad = math.remainder(
         frame.offset_rad + site.scenario.telemetry.angle_offset_rad, math.tau
     )
     assert abs(error_rad) < 0.2
+
+
+@pytest.mark.parametrize("installation", [50434, 52476])
+def test_friction_is_learned_in_a_weakened_field_without_an_angle(installation):
+    scenario = draw_installation(OTHER_SEEDS + installation).scenario
+    friction = baseline_of(scenario, 60).lanes["gfrf"].quantities["friction"].value
+    assert friction == pytest.approx(scenario.drive.motor.viscous_nms, rel=0.15)

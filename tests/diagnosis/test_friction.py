@@ -95,8 +95,9 @@ def test_steady_running_neither_spoils_nor_hinders_a_wider_baseline(shaft):
 @pytest.mark.parametrize(("factor", "warm_ratio"), [(3, 1), (9, 3)])
 def test_cold_grease_excuses_only_so_much(shaft, factor, warm_ratio):
     friction = Friction(shaft)
-    ratio, error = follow(friction, balance(20, friction=factor), cold=3.0)[-1]
-    assert ratio - 2.33 * error == pytest.approx(warm_ratio, abs=0.4)
+    estimates = follow(friction, balance(20, friction=factor), cold=3.0)
+    assert estimates[-1][0] == pytest.approx(warm_ratio, abs=0.4)
+    assert bool(surely_raised(estimates[-1:])) == (warm_ratio > 1)
     assert not friction.runs_freely
 
 
@@ -111,3 +112,27 @@ def test_the_belief_survives_a_restart_and_counts_from_the_next_move(shaft):
     after.restore(before.save())
     assert follow(after, balance(1, swing=0)) == [None]
     assert surely_raised(follow(after, balance(1, friction=2)))
+
+
+@pytest.mark.parametrize("seconds", [0.5, 1, 2])
+@pytest.mark.parametrize("start", np.arange(10, 12.4, 0.2))
+def test_a_brief_ramp_of_the_load_is_not_friction_wherever_it_meets_a_move(shaft, start, seconds):
+    rows = balance(20, load=lambda t: np.interp(t, (start, start + seconds), (0, 0.05)))
+    assert not surely_raised(follow(Friction(shaft), rows))
+
+
+def test_rows_on_either_side_of_a_skipped_slice_are_not_joined(shaft):
+    rows = balance(30)
+    rows.values[21 * ROWS_PER_S :, 3] += 0.004
+    after = rows.part(21 * ROWS_PER_S, 22 * ROWS_PER_S)
+    marked = Terms(after.values, np.arange(ROWS_PER_S) > 0, after.hop_s)
+    results = []
+    for slices_passed, piece in ((2, after), (1, marked), (1, after)):
+        friction = Friction(shaft)
+        follow(friction, rows.part(0, 21 * ROWS_PER_S))
+        for _ in range(slices_passed):
+            friction.age(0.0)
+        results.append(friction.add(piece, 1.0))
+    skipped, broken, joined = results
+    assert skipped == broken != joined
+    assert after.unbroken.all()

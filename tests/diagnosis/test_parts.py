@@ -135,5 +135,13 @@ def test_weak_evidence_builds_up_and_survives_a_restart():
 def test_only_a_run_of_cold_estimates_excuses_friction_later(cold_windows, remembered):
     heat = Heat(provisional=False, magnets_lagged=False)
     for resistance in [1.0] * 3 + [0.8] * cold_windows + [1.0] * 5:
-        heat.follow(resistance, 0.01, 1.0)
+        heat.follow(resistance, 0.01, 1.0, cool_magnets=True)
     assert (heat.cold_friction > 2) == remembered
+
+
+@pytest.mark.parametrize("cool_magnets", [False, True])
+def test_a_resistance_that_is_a_little_low_means_cold_only_if_the_flux_agrees(cool_magnets):
+    heat = Heat(provisional=False, magnets_lagged=False)
+    for _ in range(5):
+        heat.follow(0.91, 0.04, 1.0, cool_magnets=cool_magnets)
+    assert (heat.cold_friction > 2) == cool_magnets

@@ -66,8 +66,9 @@ class Alarms:
             alarm.trend.add(window.time + self.age_offset_s, severity)
 
         faulty = score >= RAISE_SCORE
-        streak.faulty_s = streak.faulty_s + window.hop_s if faulty else 0.0
-        streak.faulty_windows = streak.faulty_windows + 1 if faulty else 0
+        leaning = window.leaning_windows.get(fault, 0)
+        streak.faulty_s = max(streak.faulty_s + window.hop_s, leaning * window.hop_s) * faulty
+        streak.faulty_windows = max(streak.faulty_windows + 1, leaning) * faulty
         urgent = window.urgent and faulty
         streak.urgent_windows = streak.urgent_windows + 1 if urgent else 0
         streak.healthy_s = streak.healthy_s + window.hop_s if score <= CLEAR_SCORE else 0.0

@@ -82,17 +82,18 @@ class Assessor:
         if temperature_c is not None and covariance[0, 0] > (MAX_RESISTANCE_ERROR / 2) ** 2:
             sensed = self._with_temperature(change, temperature_c)
             ratios, covariance = sensed or (ratios, covariance)
-        error = math.sqrt(covariance[0, 0])
+        error, flux_error = np.sqrt(covariance.diagonal()).tolist()
         if error < MAX_RESISTANCE_ERROR:
-            heat.follow(float(ratios[0]), error, hop_s)
+            cool_magnets = bool(ratios[1] - flux_error > heat.working_flux)
+            heat.follow(float(ratios[0]), error, hop_s, cool_magnets=cool_magnets)
             loaded = float(np.abs(current).mean()) > 0.5 * motor.typical_current
             heat.settle(float(ratios[0]), float(ratios[1]), hop_s, loaded=loaded)
         else:
             # Cold magnets are stronger, and the flux is often sharp where the resistance is not.
-            gained = ratios[1] - 2 * math.sqrt(covariance[1, 1]) - heat.working_flux
+            gained = ratios[1] - 2 * flux_error - heat.working_flux
             by_flux = heat.working_resistance * (1 - gained / FLUX_PER_RESISTANCE)
             heat.feel(float(min(ratios[0] + 2 * error, by_flux)))
-        heat.first_look(float(ratios[1]), math.sqrt(covariance[1, 1]))
+        heat.first_look(float(ratios[1]), flux_error)
         working = np.array([heat.working_resistance, heat.working_flux])
         ratios, covariance = ratios / working, covariance / np.outer(working, working)
         report.add_heat_and_flux(ratios, covariance, heat)
@@ -154,10 +155,13 @@ class Assessor:
             0.001 + 0.02 * abs(flux_ratio - 1),
         )
         if short and short.size > 2 * short.error:
-            error = math.hypot(error, 0.06 * short.size, short.error / 2)
+            # The lag of its current is only typical, and matters more the larger it is.
+            error = math.hypot(error, (0.06 + short.size) * short.size, short.error / 2)
         own_ratio = 1 + added / own if belief.error("friction") < 0.35 * own else None
         ratio = 1 + added / reference
-        report.add_friction(ratio, error / reference, added, own_ratio)
+        sees_shorts = self._learned.imbalance is not None
+        report.add_friction(ratio, error / reference, added, own_ratio, sees_shorts=sees_shorts)
+        report.leaning_windows[POOR_LUBRICATION] = self.shaft.slices_above_line
         if (
             chilly
             and not self.shaft.runs_freely

@@ -38,6 +38,7 @@ _TRUSTED_COLD = 0.85
 """A vague resistance ratio below this says more about the fit than about the winding."""
 _NOTHING_FOUND = Findings()
 NO_MOVE = "the speed hardly changed, or the load changed with it"
+_OR_A_SHORT = "; a winding short drags alike, and these signals cannot show one"
 _TOO_STEADY = "load and speed vary too little to tell resistance from flux"
 
 
@@ -55,6 +56,7 @@ class Report:
     evidence: dict[str, Evidence] = field(default_factory=dict)
     not_assessed: dict[str, str] = field(default_factory=dict)
     checks: dict[str, float] = field(default_factory=dict)
+    leaning_windows: dict[str, int] = field(default_factory=dict)
     estimates: dict[str, float | None] = field(
         default_factory=lambda: dict.fromkeys(("resistance_ratio", "flux_ratio", "friction_ratio"))
     )
@@ -85,11 +87,18 @@ class Report:
         if flux_error < _MAX_FLUX_ERROR:
             self.estimates["flux_ratio"] = round(flux * heat.working_flux, 4)
 
+        # A change of supply can add to a vague resistance, but it leaves the flux alone.
+        hot_magnets = flux + 2 * flux_error < _HOT_MAGNETS
+        unsure_rise = (
+            _SUSPECT_RISE < resistance - heat.warm_up < _LONE_RISE_DEVIATIONS * resistance_error
+        )
         rise, kelvin = resistance - 1, (resistance - 1) / RESISTANCE_PER_KELVIN
         self._add(
             OVERHEATING,
             resistance - OVERHEATING_RATIO * heat.warm_up,
-            resistance_error / MAX_RESISTANCE_ERROR,
+            math.inf
+            if unsure_rise and not hot_magnets
+            else resistance_error / MAX_RESISTANCE_ERROR,
             resistance_error,
             Evidence(
                 f"resistance {rise:+z.0%}, about {abs(kelvin):.0f} K "
@@ -103,12 +112,6 @@ class Report:
             ),
             _TOO_STEADY,
         )
-        # A change of supply can add to a vague resistance, but it leaves the flux alone.
-        hot_magnets = flux + 2 * flux_error < _HOT_MAGNETS
-        added = resistance - heat.warm_up
-        if not hot_magnets and _SUSPECT_RISE < added < _LONE_RISE_DEVIATIONS * resistance_error:
-            self.evidence.pop(OVERHEATING, None)
-            self.not_assessed[OVERHEATING] = _TOO_STEADY
         loss = hot_flux - flux
         self._add(
             DEMAGNETIZATION,
@@ -125,7 +128,13 @@ class Report:
         )
 
     def add_friction(
-        self, ratio: float, error: float, extra_torque_share: float, own_ratio: float | None
+        self,
+        ratio: float,
+        error: float,
+        extra_torque_share: float,
+        own_ratio: float | None,
+        *,
+        sees_shorts: bool,
     ) -> None:
         """`ratio` is to the reference friction, `own_ratio` to the baseline's if that is known."""
         # A great friction is plain however vague its size, so its error counts in proportion.
@@ -140,7 +149,7 @@ class Report:
             error,
             Evidence(
                 f"viscous friction x{ratio:.1f}, {extra_torque_share:+z.1%} "
-                "of the top torque at top speed",
+                f"of the top torque at top speed{'' if sees_shorts else _OR_A_SHORT}",
                 round(ratio, 2),
                 "x friction",
                 {"friction_ratio": round(ratio, 3), "uncertainty": round(error, 3)},

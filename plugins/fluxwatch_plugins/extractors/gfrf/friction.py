@@ -21,16 +21,22 @@ from fluxwatch_plugins.extractors.gfrf.mechanical import (
 _RATIOS = np.concatenate((np.arange(-1, 4, 0.1), 4 * 1.1 ** np.arange(25)))
 _HEALTHY = np.exp(-0.5 * ((_RATIOS - 1) / 0.15) ** 2)
 _HEALTHY /= _HEALTHY.sum()
-_JUMP, _FIRST_JUMP, _CREEP = 4e-4, 0.02, 0.004
-"""The chances of going anywhere, in a slice and since the baseline, and to a neighbouring ratio."""
-_FREEDOM, _SCALE = 4.0, 0.5
+_AFTER_JUMP = _RATIOS.clip(1, 3) ** -5.0
+_AFTER_JUMP /= _AFTER_JUMP.sum()
+"""A bearing seldom leaps far, but a stray often does: a great ratio takes more moves to believe."""
+_JUMP, _FIRST_JUMP, _CREEP = 4e-4, 0.02, 0.01
+"""The chances of a jump, in a slice and since the baseline, and of a step to the next ratio."""
+_FREEDOM, _SCALE = 2.0, 0.65
 """A slice's error follows Student's t, at this share of its stated size."""
-_RESOLUTION = 0.04
-_RECENT_MOVES, _USUAL_MOVES, _UNREST_DOUBT = 3, 30, 4.0
-_MIN_MOVES = 3
+_RESOLUTION, _SURPRISE_DOUBT = 0.02, 0.06
+_RECENT_MOVES, _USUAL_MOVES, _UNREST_DOUBT = 10, 30, 12.0
+_ROWS_IN_A_STEP, _DOUBT_PER_ROW = 3, 0.13
+"""A load that steps for more rows is ramping, and its ends may have slipped through the filter."""
+_LOW_TAIL = 0.001
+_MIN_MOVES, _CHANCE_EXCESS = 3, 2.0
 _LONGEST_WIDE_HOP_S = 0.07
 """Between rows further apart, a step of the load is within the wide leeway."""
-_LEAST_LEAP, _LEAP_DEVIATIONS, _LEAP_DOUBT = 0.06, 5.0, 0.25
+_LEAST_LEAP, _LEAP_DEVIATIONS, _LEAP_DOUBT = 0.06, 5.0, 0.12
 _LONGEST_UNSEEN_S = 600.0
 _UNSEEN_WANDER = 0.003
 """Per root second without a move."""
@@ -42,13 +48,14 @@ class _Unrest:
     def __init__(self) -> None:
         self._moves, self._recent, self._usual = 0, 0.0, 0.0
 
-    def doubted(self, seen: SliceFriction) -> SliceFriction:
-        """`seen`, made vaguer as far as the recent errors exceed the usual ones."""
+    def doubted(self, seen: SliceFriction, stepping_rows: int) -> SliceFriction:
+        """`seen`, made vaguer as far as its steps and the recent errors exceed the usual."""
         self._moves += 1
         self._recent += (math.log(seen.error) - self._recent) / min(self._moves, _RECENT_MOVES)
         self._usual += (math.log(seen.error) - self._usual) / min(self._moves, _USUAL_MOVES)
         excess = max(math.expm1(self._recent - self._usual), 0.0)
-        return seen._replace(error=seen.error * math.hypot(1, _UNREST_DOUBT * excess))
+        ramping = 1 + _DOUBT_PER_ROW * max(stepping_rows - _ROWS_IN_A_STEP, 0)
+        return seen._replace(error=seen.error * ramping * math.hypot(1, _UNREST_DOUBT * excess))
 
 
 class Friction:
@@ -57,12 +64,14 @@ class Friction:
         self._coefficients, _ = shaft.belief.arrays(NAMES)
         self._load = LoadFilter(shaft.noise, shaft.inertia)
         self._wide_load = LoadFilter(shaft.noise, shaft.inertia, wary=False)
-        self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP / len(_RATIOS)
+        self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP * _AFTER_JUMP
         self._moves, self._unseen_s = 0, 0.0
         self._slices_since_add, self._unrest = 0, _Unrest()
         self._ratio, self._error = 1.0, math.inf
         self.runs_freely = False
         """The newest telling move showed friction below the line, however cold the grease."""
+        self.slices_above_line = 0
+        """For how many slices in a row a fault has been likelier than not."""
 
     def age(self, seconds: float) -> None:
         """A slice has passed, whether the motor ran, stood or went unseen."""
@@ -76,19 +85,22 @@ class Friction:
         """
         reference = self._shaft.reference_friction
         if self._slices_since_add > 1:
-            balance.unbroken[0] = False
+            self._load.interrupt()
+            self._wide_load.interrupt()
         self._slices_since_add = 0
         seen = self._measure(balance)
         if seen:
             ratio = min(1 + seen.added / reference, float(_RATIOS[-1]))
             # The cold gets the benefit of the doubt, or strays would ratchet the belief up.
             warm_ratio = max(ratio / cold, min(ratio, 1.0))
-            error = seen.error * self._shaft.excess**0.5 / reference
+            error = seen.error * max(self._shaft.excess / _CHANCE_EXCESS, 1) ** 0.5 / reference
             self._weigh(warm_ratio, error)
             self._moves, self._unseen_s = min(self._moves + 1, _MIN_MOVES), 0.0
             if abs(ratio - LUBRICATION_RATIO) > error:
                 self.runs_freely = 0 < ratio < LUBRICATION_RATIO
             self._summarise()
+        above = self._ratio > LUBRICATION_RATIO
+        self.slices_above_line = self.slices_above_line + 1 if above else 0
         if self._moves < _MIN_MOVES or self._unseen_s > _LONGEST_UNSEEN_S:
             return None
         return self._ratio, math.sqrt(self._error**2 + _UNSEEN_WANDER**2 * self._unseen_s)
@@ -98,7 +110,7 @@ class Friction:
         added = (self._ratio - 1) * self._shaft.reference_friction
         present = self._coefficients + np.array([added, 0, 0])
         wary = slice_friction(*self._load.equations(balance, present), self._coefficients)
-        doubted = wary and self._unrest.doubted(wary)
+        doubted = wary and self._unrest.doubted(wary, self._load.stepping_rows)
         if balance.hop_s > _LONGEST_WIDE_HOP_S:
             return doubted
         wide = slice_friction(*self._wide_load.equations(balance, present), self._coefficients)
@@ -113,14 +125,15 @@ class Friction:
     def _weigh(self, ratio: float, error: float) -> None:
         belief = np.convolve(self._belief, (_CREEP, 1 - 2 * _CREEP, _CREEP), "same")
         variance = (_SCALE * error) ** 2 + (_RESOLUTION * max(ratio, 1)) ** 2
+        variance += (_SURPRISE_DOUBT * (ratio - self._ratio)) ** 2
         likelihood = (1 + (ratio - _RATIOS) ** 2 / (_FREEDOM * variance)) ** (-(_FREEDOM + 1) / 2)
-        belief = (belief + _JUMP / len(_RATIOS)) * likelihood
+        belief = (belief + _JUMP * _AFTER_JUMP) * likelihood
         self._belief = belief / belief.sum()
 
     def _summarise(self) -> None:
         """The median, and the error that gives the belief's tail on the side of the line."""
         below = self._belief.cumsum() - self._belief / 2
-        low, self._ratio, high = np.interp((0.01, 0.5, 0.95), below, _RATIOS).tolist()
+        low, self._ratio, high = np.interp((_LOW_TAIL, 0.5, 0.95), below, _RATIOS).tolist()
         raised = self._ratio > (1 + LUBRICATION_RATIO) / 2
         self._error = (self._ratio - low) / 2.33 if raised else (high - self._ratio) / 1.64
 

@@ -24,16 +24,17 @@ from fluxwatch_plugins.extractors.gfrf.electrical import (
 )
 from fluxwatch_plugins.extractors.gfrf.rows import Rows
 
-_LOAD_WANDER, _RAMP_WANDER, _INERTIA_WANDER = 0.4, 0.0014, 0.006
+_LOAD_WANDER, _RAMP_WANDER, _INERTIA_WANDER = 0.3, 0.0002, 0.002
 """Per root second: in multiples of the noise, in torque per second, and as a share."""
-_FIRST_RAMP, _FIRST_INERTIA, _INERTIA_PER_BREAK = 0.02, 0.3, 0.03
-_RAMP_S, _TREND_S, _TREND_GAIN = 2.7, 3.0, 0.25
-"""A state that keeps being corrected one way is changing, so it may wander that much faster."""
+_FIRST_RAMP, _FIRST_INERTIA, _INERTIA_PER_BREAK, _KNOWN_INERTIA = 0.02, 0.3, 0.008, 0.03
+_RAMP_S, _TREND_S, _TREND_GAINS = 2.7, 2.0, (0.45, 0.08)
+"""A state that keeps being corrected one way is changing, so it may wander that much faster:
+the load's rate, and the inertia."""
 _TORQUE_DOUBT = 0.003
 """Of the accelerating torque: saturation makes it this uncertain."""
 _WEAKENING_DOUBT = 0.01
 _LEAST_MOVE = 0.04
-_STEP_DEVIATIONS = 7.0
+_STEP_DEVIATIONS = 5.3
 _WARY_LEEWAY, _WIDE_LEEWAY = 0.06, 1.0
 """How much added friction is let through, and not taken for steps of the load."""
 
@@ -56,6 +57,9 @@ def terms(
     known, w = motor.belief.values, found.speed
     flux_terms = np.array([known[name] * (name in FLUX_TERMS) for name in (*CORE, *SHAPE)])
     back_emf, speed = found.bin_columns @ flux_terms, found.bin_columns[:, ANGLE].real
+    if motor.alignment.reference == "back_emf":
+        # This frame hides a delay's share of the d voltage, which counts in a weakened field.
+        back_emf -= known["delay"] * found.bin_columns[:, CORE.index("delay")].real
     torque = (back_emf * found.bin_current.conj()).real * speed / (speed**2 + 1e-12)
     weakening = known["lq"] * found.current.real
     unbroken = (rows.unbroken_rows > 0) & np.roll(found.running, 1)
@@ -76,7 +80,7 @@ class LoadFilter:
     def __init__(self, noise: float, inertia: float, *, wary: bool = True) -> None:
         """A `wary` filter puts surprises down to load and inertia, a great friction among them."""
         self._leeway = _WARY_LEEWAY if wary else _WIDE_LEEWAY
-        self._trend_gain = _TREND_GAIN if wary else 0.0
+        self._trend_gains = _TREND_GAINS if wary else (0.0, 0.0)
         self._noise, self._usual_inertia = noise, inertia
         self._states = np.zeros((3, 4))
         self._states[2, 3] = inertia
@@ -84,11 +88,17 @@ class LoadFilter:
         self._trends = (0.0, 0.0)
         self._last_speed = self._last_weakening = 0.0
         self._last_speeds: list[float] = []
+        self.stepping_rows = 0
+        """How many rows of the last slice were put down to steps of the load."""
 
     def inertia(self, coefficients: FloatArray) -> tuple[float, float]:
         """The present inertia and its error."""
         inertia = self._states[2, 3] - self._states[2, :3] @ coefficients
         return float(inertia), math.sqrt(self._covariance[5])
+
+    def interrupt(self) -> None:
+        """The next row does not follow on from the last."""
+        self._last_speed = 0.0
 
     def equations(self, rows: Terms, coefficients: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Columns of B, K and the lag, and the target, over their noise; none without a move.
@@ -103,9 +113,9 @@ class LoadFilter:
         # Two states' letters together are their covariance.
         (lw, lk, ls, lt), (rw, rk, rs, rt), (jw, jk, js, jt) = self._states.tolist()
         ll, lr, lj, rr, rj, jj = self._covariance
-        (rate_trend, inertia_trend), gain = self._trends, self._trend_gain
+        (rate_trend, inertia_trend), (rate_gain, inertia_gain) = self._trends, self._trend_gains
         out: list[tuple[float, ...]] = []
-        last_row_kept = False
+        last_row_kept, self.stepping_rows = False, 0
         for row, unbroken in zip(rows.values.tolist(), rows.unbroken.tolist(), strict=True):
             w, k, slope, t, a, weakening = row
             lw, lk, ls, lt = lw + hop_s * rw, lk + hop_s * rk, ls + hop_s * rs, lt + hop_s * rt
@@ -114,8 +124,8 @@ class LoadFilter:
             ll += (_WEAKENING_DOUBT * t * (weakening - self._last_weakening)) ** 2
             lr, lj, rj = fade * (lr + hop_s * rr), lj + hop_s * rj, fade * rj
             rate_trend, inertia_trend = trend_fade * rate_trend, trend_fade * inertia_trend
-            rr = fade**2 * rr + hop_s * (_RAMP_WANDER**2 + (gain * rate_trend) ** 2)
-            jj += hop_s * ((_INERTIA_WANDER * usual) ** 2 + (gain * inertia_trend) ** 2)
+            rr = fade**2 * rr + hop_s * (_RAMP_WANDER**2 + (rate_gain * rate_trend) ** 2)
+            jj += hop_s * ((_INERTIA_WANDER * usual) ** 2 + (inertia_gain * inertia_trend) ** 2)
 
             dw, dk, ds, dt = w - lw - a * jw, k - lk - a * jk, slope - ls - a * js, t - lt - a * jt
             left = dt - friction * dw - square_law * dk - lag * ds
@@ -126,6 +136,7 @@ class LoadFilter:
             self._last_speed, self._last_weakening = w, weakening
             # A fault must not be mistaken for a step of the load and thrown away.
             if broken or abs(left) > _STEP_DEVIATIONS * spread + self._leeway * abs(dw):
+                self.stepping_rows += not broken
                 if broken and jj < (_FIRST_INERTIA * usual) ** 2:
                     jj += (_INERTIA_PER_BREAK * usual) ** 2
                 # The rows on either side of a step may lie on its edges.
@@ -149,7 +160,7 @@ class LoadFilter:
             rr, rj, jj = rr - gr * gr * variance, rj - gr * gj * variance, jj - gj * gj * variance
             rate_trend += gr * left
             # Finding an inertia that was not known is no trend.
-            inertia_trend += gj * left * min(1.0, (_INERTIA_PER_BREAK * usual) ** 2 / (jj + 1e-18))
+            inertia_trend += gj * left * min(1.0, (_KNOWN_INERTIA * usual) ** 2 / (jj + 1e-18))
         self._states = np.array([(lw, lk, ls, lt), (rw, rk, rs, rt), (jw, jk, js, jt)])
         self._covariance, self._trends = (ll, lr, lj, rr, rj, jj), (rate_trend, inertia_trend)
         table = np.array(out if self._has_moved(rows) else []).reshape(-1, 5)

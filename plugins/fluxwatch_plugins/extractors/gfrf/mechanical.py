@@ -14,13 +14,13 @@ NAMES = ("friction", "square_law", "speed_lag")
 _SQUARE_LAW = 1
 MIN_FRICTION = 0.015
 """Friction is judged against at least this share of the top torque: twice nothing is harmless."""
-_MAX_SLICE_ERROR = 0.014
+_MAX_SLICE_ERROR = 0.02
 """Vaguer slices are left out: many of them add up to a sure answer that is only their bias."""
 _SPREADS = np.array([0.2, 0.5, 0.005])
 _UNKNOWN_INERTIA = 10.0
 _LASTING_SHARE = 0.6
 _MIN_ROWS, _MIN_SLICE_ROWS = 30, 4
-_USUAL_SCATTER = 0.8
+_USUAL_SCATTER, _LEAST_SCATTER = 0.8, 0.3
 """The variance of a slice's equations about its own fit, while load and inertia behave."""
 
 
@@ -52,7 +52,9 @@ def slice_friction(
         return None
     added = float(speed @ left) / information
     scatter = (float(left @ left) - added**2 * information) / (len(left) - 1)
-    return SliceFriction(added, math.sqrt(max(scatter / _USUAL_SCATTER, 1) / information))
+    return SliceFriction(
+        added, math.sqrt(max(scatter, _LEAST_SCATTER) / _USUAL_SCATTER / information)
+    )
 
 
 def fit_mechanical(
@@ -79,11 +81,11 @@ def fit_mechanical(
             return old or unknown
         columns, target = (np.concatenate(part) for part in zip(*moves, strict=True))
         fit = robust_fit(columns, target, mean, prior, run)
-        belief, guess = Belief.of(NAMES, fit.mean, fit.covariance), fit.mean
-        added, errors = np.array([*filter(None, (slice_friction(*m, guess) for m in moves))]).T
+        guess, square_law_error = fit.mean, math.sqrt(fit.covariance[_SQUARE_LAW, _SQUARE_LAW])
+        added, errors = np.array([slice_friction(*move, guess) for move in moves]).T
         strays = MAD_TO_SIGMA * np.median(np.abs(added) / errors)
         excess = max(old.excess if old else 1.0, float(strays) ** 2)
-        if not old and abs(guess[_SQUARE_LAW]) < max(0.05, 2 * belief.error("square_law")):
+        if not old and guess[_SQUARE_LAW] < max(0.05, 2 * square_law_error):
             # No fan or pump: a free square law would only blur the friction.
             prior[_SQUARE_LAW, _SQUARE_LAW] = 0.001**2
     # Slices that disagree beyond their errors saw different frictions, and no mean holds for all.

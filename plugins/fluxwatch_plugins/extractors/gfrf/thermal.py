@@ -68,7 +68,9 @@ class Heat(msgspec.Struct):
         hottest = max(resistance, self.magnets / self.working_resistance, 1.0)
         return 1 - FLUX_PER_RESISTANCE * (hottest - 1) - _LAGGING_MAGNETS * self.magnets_lagged
 
-    def follow(self, resistance: float, error: float, seconds: float) -> None:
+    def follow(
+        self, resistance: float, error: float, seconds: float, *, cool_magnets: bool
+    ) -> None:
         """Take a resistance ratio that held for `seconds`."""
         hot, cold = resistance - error, resistance + error
         magnet_s = _MAGNET_HEATING_S if hot > self.magnets else _MAGNET_COOLING_S
@@ -77,7 +79,8 @@ class Heat(msgspec.Struct):
             self.chill, self.unseen_chill = max(self.chill - self.unseen_chill, 0.0), 0.0
         elif cold < _WARM_RATIO * self.working_resistance:
             self.unseen_chill = 0.0
-        self.feel(cold)
+        # A cold motor's magnets are stronger. Without that sign, a low resistance must be surer.
+        self.feel(cold if cool_magnets else cold + error)
 
     def feel(self, resistance: float) -> None:
         """Take the highest resistance ratio that the signals allow, as a sign of cold grease."""

@@ -140,6 +140,7 @@ class GfrfWatcher(Watcher):
             report.not_assessed,
             checks=report.checks,
             estimates=report.estimates,
+            leaning_windows=report.leaning_windows,
             findings=report.findings,
         )
 
