@@ -59,8 +59,8 @@ class Window:
     urgent: bool = False
     """Two sure scores in a row, in windows like this, raise an alarm without the hold-off."""
     leaning_windows: Mapping[str, int] = field(default_factory=dict)
-    """For a fault whose evidence builds up: how many windows in a row, this one included, have
-    leaned towards it. Once a score is sure, they count towards the hold-off."""
+    """For a fault whose evidence builds up: how many windows, up to this one, have measured it
+    since it became likelier than not. Once a score is sure, they count as if they had been too."""
 
 
 @dataclass(frozen=True, slots=True)

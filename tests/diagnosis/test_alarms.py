@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from diagnosis_support import DEMO, events, lanes, later, monitor_for
-from fluxwatch.api import MotorFacts, Window
+from fluxwatch.api import Evidence, MotorFacts, Window
 from fluxwatch.diagnosis.alarms import Alarms
 from fluxwatch.diagnosis.monitor import Monitor
 from fluxwatch.diagnosis.opinions import Opinion
@@ -135,3 +135,21 @@ def test_windows_that_leaned_to_a_fault_count_once_it_is_sure(score, leaning, ho
     window = Window(0.0, 1.0, 1.0, None, leaning_windows={"poor_lubrication": leaning})
     opinion = Opinion(score, "", None, "test", stale_at=10.0)
     assert bool(alarms.update("poor_lubrication", "slow", window, opinion)) == raised
+
+
+def test_they_do_not_count_towards_a_warning_level_of_the_users():
+    alarms = Alarms(MotorSettings(levels={"poor_lubrication": Levels(warning=2.9)}))
+    window = Window(0.0, 1.0, 1.0, None, leaning_windows={"poor_lubrication": 90})
+    opinion = Opinion(1.0, "", Evidence("x3", 3.0), "test", stale_at=10.0)
+    raised = [bool(alarms.update("poor_lubrication", "slow", window, opinion)) for _ in range(3)]
+    assert raised == [False, False, True]
+
+
+def test_friction_is_raised_by_its_first_sure_window():
+    monitor = monitor_for(DEMO, hold_off_seconds=1)
+    simulation = later(DEMO, Fault("poor_lubrication", 1.7, onset_s=10))
+    for _ in range(160):
+        changes = run(monitor, simulation, 0.25)
+        if (seen := monitor.verdict().assessed.get("poor_lubrication")) and seen.score >= 0.9:
+            break
+    assert events(changes) == [("poor_lubrication", "raised")]

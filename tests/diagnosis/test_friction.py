@@ -136,3 +136,14 @@ def test_rows_on_either_side_of_a_skipped_slice_are_not_joined(shaft):
     skipped, broken, joined = results
     assert skipped == broken != joined
     assert after.unbroken.all()
+
+
+def test_only_moves_lean_towards_a_fault(shaft):
+    friction = Friction(shaft)
+    follow(friction, balance(15, friction=2))
+    follow(friction, balance(2, swing=0))
+    moves = friction.moves_above_line
+    follow(friction, balance(30, swing=0))
+    assert 3 < friction.moves_above_line == moves
+    follow(friction, balance(15))
+    assert friction.moves_above_line == 0

@@ -157,6 +157,7 @@ def test_a_sound_extractor():
         (windows_with(features=np.full(1, np.nan, np.float32)), "must be finite"),
         (windows_with(time=0.0), "time of its last sample"),
         (windows_with(hop_s=0.0), "hop_s"),
+        (windows_with(leaning_windows={"wear": 2.5}), "leaning_windows must be counts"),
         (windows_with(checks={"anomaly": 2.0}), "from 0 to 1"),
         (windows_with(estimates={"flux_ratio": np.nan}), "flux_ratio must be finite"),
         (windows_with(evidence={"x": api.Evidence("", details={"a": np.nan})}), "evidence of x"),

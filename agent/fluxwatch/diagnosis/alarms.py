@@ -66,7 +66,9 @@ class Alarms:
             alarm.trend.add(window.time + self.age_offset_s, severity)
 
         faulty = score >= RAISE_SCORE
-        leaning = window.leaning_windows.get(fault, 0)
+        # They leaned towards the extractor's line, which says nothing of a higher one.
+        has_own_line = warning_level(fault, self._settings) is not None
+        leaning = 0 if has_own_line else window.leaning_windows.get(fault, 0)
         streak.faulty_s = max(streak.faulty_s + window.hop_s, leaning * window.hop_s) * faulty
         streak.faulty_windows = max(streak.faulty_windows + 1, leaning) * faulty
         urgent = window.urgent and faulty

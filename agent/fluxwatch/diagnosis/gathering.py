@@ -7,7 +7,7 @@ from fluxwatch.signals import Block
 
 _LONGEST_S = 0.1
 _CALM_HOPS = 1.98
-"""No alarm is raised on fewer than two windows. A little is left for an uneven clock."""
+"""An alarm takes two windows, or one after others that leaned. The rest is for an uneven clock."""
 
 
 class Gathering:
@@ -35,7 +35,8 @@ class Gathering:
         return [block]
 
     def heard(self, speaker: str, window: Window) -> None:
-        self._due_by_speaker[speaker] = window.time + _CALM_HOPS * window.hop_s
+        hops = _CALM_HOPS - any(window.leaning_windows.values())
+        self._due_by_speaker[speaker] = window.time + hops * window.hop_s
 
     def relax(self, now: float) -> None:
         """No new fault is suspected `now`, so the next window of each kind may wait."""

@@ -121,6 +121,10 @@ def _check_window(window: Window, contract: Contract) -> None:
         require(np.isfinite(features).all(), "features must be finite, or None with a reason")
     require(all(0 <= score <= 1 for score in window.checks.values()), "checks go from 0 to 1")
     require(all(window.not_assessed.values()), "a fault that is not assessed needs a reason")
+    require(
+        all(isinstance(count, int) and count >= 0 for count in window.leaning_windows.values()),
+        "leaning_windows must be counts, of type int",
+    )
     numbers = dict(window.estimates)
     for fault, evidence in window.evidence.items():
         stored(evidence, Evidence, f"the evidence of {fault}")
@@ -163,6 +167,7 @@ def _require_same(expected: Sequence[Window], got: Sequence[Window]) -> None:
             "hop_s": not _close(one.hop_s, other.hop_s),
             "features": not _close(one.features, other.features),
             "not_assessed": one.not_assessed.keys() != other.not_assessed.keys(),
+            "leaning_windows": one.leaning_windows != other.leaning_windows,
             "checks": one.checks.keys() != other.checks.keys()
             or not all(_close(score, other.checks[fault]) for fault, score in one.checks.items()),
         }

@@ -161,7 +161,7 @@ class Assessor:
         ratio = 1 + added / reference
         sees_shorts = self._learned.imbalance is not None
         report.add_friction(ratio, error / reference, added, own_ratio, sees_shorts=sees_shorts)
-        report.leaning_windows[POOR_LUBRICATION] = self.shaft.slices_above_line
+        report.leaning_windows[POOR_LUBRICATION] = self.shaft.moves_above_line
         if (
             chilly
             and not self.shaft.runs_freely

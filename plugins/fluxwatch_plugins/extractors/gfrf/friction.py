@@ -33,6 +33,7 @@ _RECENT_MOVES, _USUAL_MOVES, _UNREST_DOUBT = 10, 30, 12.0
 _ROWS_IN_A_STEP, _DOUBT_PER_ROW = 3, 0.13
 """A load that steps for more rows is ramping, and its ends may have slipped through the filter."""
 _LOW_TAIL = 0.001
+"""A raised friction's error takes this tail for a normal one's 1%, to allow for rare strays."""
 _MIN_MOVES, _CHANCE_EXCESS = 3, 2.0
 _LONGEST_WIDE_HOP_S = 0.07
 """Between rows further apart, a step of the load is within the wide leeway."""
@@ -70,8 +71,8 @@ class Friction:
         self._ratio, self._error = 1.0, math.inf
         self.runs_freely = False
         """The newest telling move showed friction below the line, however cold the grease."""
-        self.slices_above_line = 0
-        """For how many slices in a row a fault has been likelier than not."""
+        self.moves_above_line = 0
+        """For how many moves in a row a fault has been likelier than not."""
 
     def age(self, seconds: float) -> None:
         """A slice has passed, whether the motor ran, stood or went unseen."""
@@ -99,8 +100,8 @@ class Friction:
             if abs(ratio - LUBRICATION_RATIO) > error:
                 self.runs_freely = 0 < ratio < LUBRICATION_RATIO
             self._summarise()
-        above = self._ratio > LUBRICATION_RATIO
-        self.slices_above_line = self.slices_above_line + 1 if above else 0
+            above = self._ratio > LUBRICATION_RATIO
+            self.moves_above_line = self.moves_above_line + 1 if above else 0
         if self._moves < _MIN_MOVES or self._unseen_s > _LONGEST_UNSEEN_S:
             return None
         return self._ratio, math.sqrt(self._error**2 + _UNSEEN_WANDER**2 * self._unseen_s)
