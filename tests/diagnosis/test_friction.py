@@ -147,3 +147,8 @@ def test_only_moves_lean_towards_a_fault(shaft):
     assert 3 < friction.moves_above_line == moves
     follow(friction, balance(15))
     assert friction.moves_above_line == 0
+
+
+def test_a_great_friction_that_is_not_yet_believed_is_not_called_healthy(shaft):
+    estimates = follow(Friction(shaft), balance(30, friction=lambda t: np.where(t > 20, 5, 1)))
+    assert all(ratio > 1.5 or error > 0.35 for ratio, error in estimates[22:])

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fluxwatch.api import Json
+from fluxwatch.api import FloatArray, Json
 from fluxwatch_plugins.extractors.gfrf.findings import LUBRICATION_RATIO
 from fluxwatch_plugins.extractors.gfrf.load import LoadFilter, Terms
 from fluxwatch_plugins.extractors.gfrf.mechanical import (
@@ -24,6 +24,8 @@ _HEALTHY /= _HEALTHY.sum()
 _AFTER_JUMP = _RATIOS.clip(1, 3) ** -5.0
 _AFTER_JUMP /= _AFTER_JUMP.sum()
 """A bearing seldom leaps far, but a stray often does: a great ratio takes more moves to believe."""
+_OPEN_MIND = np.where(_RATIOS > LUBRICATION_RATIO, _AFTER_JUMP.max() / _AFTER_JUMP, 1.0)
+"""Undoes that doubt: it may hold back an alarm, but must not vouch for a healthy bearing."""
 _JUMP, _FIRST_JUMP, _CREEP = 4e-4, 0.02, 0.01
 """The chances of a jump, in a slice and since the baseline, and of a step to the next ratio."""
 _FREEDOM, _SCALE = 2.0, 0.65
@@ -41,6 +43,10 @@ _LEAST_LEAP, _LEAP_DEVIATIONS, _LEAP_DOUBT = 0.06, 5.0, 0.12
 _LONGEST_UNSEEN_S = 600.0
 _UNSEEN_WANDER = 0.003
 """Per root second without a move."""
+
+
+def _quantile(weights: FloatArray, share: float) -> float:
+    return float(np.interp(share * weights.sum(), weights.cumsum() - weights / 2, _RATIOS))
 
 
 class _Unrest:
@@ -65,7 +71,7 @@ class Friction:
         self._coefficients, _ = shaft.belief.arrays(NAMES)
         self._load = LoadFilter(shaft.noise, shaft.inertia)
         self._wide_load = LoadFilter(shaft.noise, shaft.inertia, wary=False)
-        self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP * _AFTER_JUMP
+        self._belief = (1 - _FIRST_JUMP) * _HEALTHY + _FIRST_JUMP / len(_RATIOS)
         self._moves, self._unseen_s = 0, 0.0
         self._slices_since_add, self._unrest = 0, _Unrest()
         self._ratio, self._error = 1.0, math.inf
@@ -133,10 +139,11 @@ class Friction:
 
     def _summarise(self) -> None:
         """The median, and the error that gives the belief's tail on the side of the line."""
-        below = self._belief.cumsum() - self._belief / 2
-        low, self._ratio, high = np.interp((_LOW_TAIL, 0.5, 0.95), below, _RATIOS).tolist()
-        raised = self._ratio > (1 + LUBRICATION_RATIO) / 2
-        self._error = (self._ratio - low) / 2.33 if raised else (high - self._ratio) / 1.64
+        self._ratio = _quantile(self._belief, 0.5)
+        if self._ratio > (1 + LUBRICATION_RATIO) / 2:
+            self._error = (self._ratio - _quantile(self._belief, _LOW_TAIL)) / 2.33
+        else:
+            self._error = (_quantile(self._belief * _OPEN_MIND, 0.98) - self._ratio) / 2.05
 
     def save(self) -> Json:
         return {"belief": self._belief.tolist(), "moves": self._moves}
