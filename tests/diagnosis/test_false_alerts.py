@@ -41,6 +41,7 @@ HOP_S = 0.04
             FIRST_UNSEEN_SEED + 1211, 300, id="an encoder's tone is stronger at the order +2"
         ),
         pytest.param(FIRST_UNSEEN_SEED + 1407, 2920, id="the fit trades the inductance for others"),
+        pytest.param(FIRST_UNSEEN_SEED + 1756, 1200, id="a folded harmonic follows the load"),
         pytest.param(OTHER_SEEDS + 8131, 380, id="a first start trades the angle for the delay"),
         pytest.param(OTHER_SEEDS + 8839, 420, id="the current settles a little after a start"),
         pytest.param(

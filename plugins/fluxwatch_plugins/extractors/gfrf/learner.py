@@ -238,7 +238,9 @@ def _fit_novelty(
             residuals.append(pattern.direct_residual)
         if each.timing.has_fast_lane and len(each.bins) > MIN_BINS:
             found = electrical.equations(each.bins, Rows(each.bins, each.timing), motor.alignment)
-            if seen := shaft_ripples(each.bins, found, coefficients, shaft_per_speed, top_speed):
+            if seen := shaft_ripples(
+                each.bins, found, coefficients, shaft_per_speed, top_speed, each.timing.period_s
+            ):
                 ripples.append(max(ripple.size for ripple in seen))
     return novelty.NoveltyBaseline(
         *(

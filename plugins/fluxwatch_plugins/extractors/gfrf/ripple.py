@@ -17,6 +17,10 @@ _USUAL_POLE_PAIRS = np.arange(2, 9)
 """With one pair, a turn of the shaft has the order of a sensor's offset."""
 _ORDERS = np.array([1.0, -1.0, 0.6, -0.6, 1.4, -1.4])
 """A step or a glitch raises the orders beside the first as much as the first itself."""
+_HARMONICS = np.array([6.0, 12.0, 18.0])
+_HARMONIC_SIZES = 0.04 * (6 / _HARMONICS) ** 2
+_TAPER_WIDTH = 1.5
+"""Tones that differ by fewer cycles than this in a slice cannot be told apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,8 @@ class Ripple:
     """Against the back-EMF."""
     speed: float
     """Per unit, unsigned."""
+    folded: float
+    """How much of `size` may be an inverter harmonic that the sample rate folds onto it."""
 
 
 def shaft_ripples(
@@ -34,6 +40,7 @@ def shaft_ripples(
     coefficients: FloatArray,
     shaft_per_speed: float | None,
     top_speed: float,
+    period_s: float,
 ) -> list[Ripple]:
     """Where only the electrical speed is known, there is one for each usual count of poles."""
     steps_s = np.diff(bins["t"])
@@ -62,7 +69,17 @@ def shaft_ripples(
     tone -= np.maximum(2 * power[:, 2:].sum(axis=1), _NOISE_PEAK * noise)
     mean_speed = float(np.abs(speed[start:stop]).mean()) / top_speed
     sizes = np.sqrt(tone.clip(0)) / (taper.sum() * mean_speed)
+    samples = steps_s[start:stop].sum() / period_s
+    folded = _folded(shafts * abs(turns.sum()), bins["cycles"][start:stop].mean(), samples)
     return [
-        Ripple(shaft, size, mean_speed)
-        for shaft, size in zip(shafts.tolist(), sizes.tolist(), strict=True)
+        Ripple(shaft, size, mean_speed, bound / mean_speed)
+        for shaft, size, bound in zip(shafts.tolist(), sizes.tolist(), folded.tolist(), strict=True)
     ]
+
+
+def _folded(shaft_turns: FloatArray, cycles_per_sample: float, samples: float) -> FloatArray:
+    """The most voltage, per unit, from harmonics that beat about once in each turn."""
+    harmonics = abs(cycles_per_sample) * _HARMONICS
+    beats = samples * np.abs(harmonics - np.maximum(np.rint(harmonics), 1))
+    apart = (shaft_turns[:, None] - beats) / _TAPER_WIDTH
+    return np.asarray(1 / (1 + apart**6) @ _HARMONIC_SIZES)

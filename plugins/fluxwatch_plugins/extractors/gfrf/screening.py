@@ -86,7 +86,9 @@ class Screening:
             or (change and self._shifted_signal(change, misfit=misfit))
         ):
             upset = Upset(SENSOR_FAULT, Evidence(problem))
-        elif change and (novel := _misfit(change) if misfit else self._shaft(bins, found, change)):
+        elif change and (
+            novel := _misfit(change) if misfit else self._shaft(piece, bins, found, change)
+        ):
             upset = Upset(ANOMALY, novel)
         elif self._discords >= _DISCORDANT_SLICES:
             upset = Upset(
@@ -156,14 +158,21 @@ class Screening:
             )
         return None
 
-    def _shaft(self, bins: Records, found: Equations, change: ElectricalChange) -> Evidence | None:
+    def _shaft(
+        self, piece: Slice, bins: Records, found: Equations, change: ElectricalChange
+    ) -> Evidence | None:
         shaft_per_speed, top_speed = self._learned.shaft_per_speed, abs(self._scale.speed_rad_s)
         if self._ripples is None:
             return None
+        seen = shaft_ripples(
+            bins, found, change.coefficients, shaft_per_speed, top_speed, piece.timing.period_s
+        )
+        # A folded harmonic waxes and wanes with the load, so it can appear at a steady speed.
         real = [
             each.size
-            for each in shaft_ripples(bins, found, change.coefficients, shaft_per_speed, top_speed)
-            if self._ripples[each.shaft_per_speed].is_real(each.size, each.speed)
+            for each in seen
+            if not 0 < each.size < each.folded
+            and self._ripples[each.shaft_per_speed].is_real(each.size, each.speed)
         ]
         if not real:
             return None
