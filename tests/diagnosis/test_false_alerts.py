@@ -11,6 +11,7 @@ from fluxwatch_plugins.classifiers.onnx import SHIPPED_MODEL
 from fluxwatch_plugins.extractors.gfrf.glances import Glances
 from fluxwatch_plugins.extractors.gfrf.marks import Tone
 from fluxwatch_plugins.extractors.gfrf.readings import Reading
+from fluxwatch_sim import DUTIES
 from fluxwatch_trainer.campaign import healthy
 from fluxwatch_trainer.campaign.bench import Bench, run
 from fluxwatch_trainer.campaign.healthy import healthy_run
@@ -79,6 +80,12 @@ def test_a_harmonic_that_meets_the_sample_rate_is_not_read_as_the_winding():
     speed = 1.006 * shaft_rad_s / scenario.drive.top_speed_rad_s
     simulation = bench.site.simulate(1, duty=replace(scenario.duty, speed=(speed, speed)))
     assert run(monitor, simulation, 60) == []
+
+
+def test_an_encoders_tone_that_rests_on_both_orders_is_no_small_short():
+    bench, speed = Bench.of(OTHER_SEEDS + 62085, SHIPPED_MODEL), 0.8135092883357393
+    duty = replace(DUTIES["conveyor"], speed=(speed, speed), load=(0.2, 0.95))
+    assert run(bench.monitor(), bench.site.simulate(1, duty=duty), 100) == []
 
 
 def test_a_sensor_offset_at_a_third_of_the_sample_rate_is_doubted():

@@ -16,6 +16,7 @@ _OVERLAP_EXCESS = 1.5
 _VARIED_SPEED = 0.01
 _FOLDED_SHARE, _FOLDED_POWER_SHARE = 0.2, 0.3
 """What is left of folded harmonics over several speeds, in a mean and in the lasting power."""
+_MIRROR_NOISE, _TONE_SHARE, _GREATEST_TONE_DOUBT = 2.0, 0.25, 0.0025
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,7 @@ def pool(readings: Records, persistence: float | None) -> Imbalance | None:
     varied = _spread(speed, weights * folded_sizes) > _VARIED_SPEED
     share = _FOLDED_SHARE if persistence is None else _FOLDED_POWER_SHARE
     folded = float(weights @ folded_sizes) * (share if varied else 1)
-    bias = math.hypot(weights @ readings["bias"], folded)
+    bias = math.hypot(weights @ readings["bias"], folded, _encoder_doubt(readings, weights))
     if persistence is not None:
         power, doubt = lasting_power(short, weights, noises)
         natural = persistence * float(weights @ noises)
@@ -68,6 +69,14 @@ def pool(readings: Records, persistence: float | None) -> Imbalance | None:
     # The loop's inductance turns the admittance one way or the other, with the direction.
     direction = math.copysign(1, mean_speed)
     return Imbalance(abs(mean), error, float(np.angle(mean)), direction, follows_current)
+
+
+def _encoder_doubt(readings: Records, weights: FloatArray) -> float:
+    """While the speed holds, an encoder's tone may rest on the orders -2 and +2 together."""
+    if _spread(readings["speed"], weights) > _VARIED_SPEED:
+        return 0.0
+    beyond_noise = weights @ (readings["mirror"] ** 2 - _MIRROR_NOISE * readings["error"] ** 2)
+    return min(_TONE_SHARE * math.sqrt(max(beyond_noise, 0.0)), _GREATEST_TONE_DOUBT)
 
 
 def lasting_power(
