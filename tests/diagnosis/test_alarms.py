@@ -145,11 +145,9 @@ def test_they_do_not_count_towards_a_warning_level_of_the_users():
     assert raised == [False, False, True]
 
 
-def test_friction_is_raised_by_its_first_sure_window():
-    monitor = monitor_for(DEMO, hold_off_seconds=1)
-    simulation = later(DEMO, Fault("poor_lubrication", 1.7, onset_s=10))
-    for _ in range(160):
-        changes = run(monitor, simulation, 0.25)
-        if (seen := monitor.verdict().assessed.get("poor_lubrication")) and seen.score >= 0.9:
-            break
-    assert events(changes) == [("poor_lubrication", "raised")]
+def test_friction_is_raised_sooner_than_three_sure_windows_would_raise_it():
+    signal = later(DEMO, Fault("poor_lubrication", 2, onset_s=10)).advance(25)
+    # A level of the user's, even one too low to matter, leaves only the three windows.
+    plain = {"poor_lubrication": Levels(warning=1.1)}
+    (sooner,), (waited,) = (monitor_for(DEMO, levels=each).feed(signal) for each in ({}, plain))
+    assert 10 < sooner.signal_time < waited.signal_time
