@@ -13,7 +13,7 @@ from fluxwatch_sim import DUTIES, Scenario, Simulation, Telemetry
 from fluxwatch_trainer.campaign.bench import lanes_for
 
 OTHER_SEEDS = 500_000_000
-"""Installations from here up are in neither training nor a campaign."""
+"""Installations just above this are in neither the shipped model's training nor a campaign."""
 DEMO = Scenario()
 ABC = Scenario(telemetry=Telemetry(frame="abc"))
 STEADY = Scenario(duty=replace(DUTIES["conveyor"], load=(0.6, 0.6)))

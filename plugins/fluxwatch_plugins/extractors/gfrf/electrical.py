@@ -47,8 +47,8 @@ MIN_SPEED = 0.05
 _SMALL_CURRENT = 0.04
 _TYPICAL_INDUCTANCE = 0.3
 _LEAST_DEAD_TIME, _MOST_RESISTANCE = -0.05, 0.12
-_RIPPLE_ORDERS = np.array([6.0, 12.0, 18.0])
-_RIPPLE_SIZES = 0.01 * (6 / _RIPPLE_ORDERS) ** 2
+RIPPLE_ORDERS = np.array([6.0, 12.0, 18.0])
+_RIPPLE_SIZES = 0.01 * (6 / RIPPLE_ORDERS) ** 2
 """What dead time and the magnets' shape add to the voltage at those orders, at most."""
 
 Reference = Literal["angle", "back_emf", "magnitude"]
@@ -232,10 +232,15 @@ def equations(bins: Records, rows: Rows, alignment: Alignment) -> Equations:
     return Equations(columns, voltage, current, speed, dw, doubt, running, u, static, i)
 
 
+def ripple_beats(cycles_per_sample: FloatArray | float, samples: float) -> FloatArray:
+    """How often each of `RIPPLE_ORDERS`, on the last axis, beats against the sample rate."""
+    ripple = np.multiply.outer(np.abs(cycles_per_sample), RIPPLE_ORDERS)
+    return np.asarray(np.abs(ripple - np.maximum(np.rint(ripple), 1)) * samples)
+
+
 def _folded_ripple(cycles_per_sample: FloatArray, samples_per_row: int) -> FloatArray:
     """Where an order meets the sample rate, its ripple reads as a slow change of the load."""
-    ripple = np.abs(cycles_per_sample[:, None]) * _RIPPLE_ORDERS
-    beats_per_row = (ripple - np.maximum(np.rint(ripple), 1)) * samples_per_row
+    beats_per_row = ripple_beats(cycles_per_sample, samples_per_row)
     return np.asarray(1 / (1 + beats_per_row**6) @ _RIPPLE_SIZES)
 
 

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fluxwatch.api import FloatArray
-from fluxwatch_plugins.extractors.gfrf.electrical import DYNAMIC, NAMES, Equations
+from fluxwatch_plugins.extractors.gfrf.electrical import (
+    DYNAMIC,
+    NAMES,
+    RIPPLE_ORDERS,
+    Equations,
+    ripple_beats,
+)
 from fluxwatch_plugins.extractors.gfrf.records import Records, longest_run
 
 _LD_TRANSIENT = NAMES.index(DYNAMIC[0])
@@ -17,8 +23,7 @@ _USUAL_POLE_PAIRS = np.arange(2, 9)
 """With one pair, a turn of the shaft has the order of a sensor's offset."""
 _ORDERS = np.array([1.0, -1.0, 0.6, -0.6, 1.4, -1.4])
 """A step or a glitch raises the orders beside the first as much as the first itself."""
-_HARMONICS = np.array([6.0, 12.0, 18.0])
-_HARMONIC_SIZES = 0.04 * (6 / _HARMONICS) ** 2
+_HARMONIC_SIZES = 0.04 * (6 / RIPPLE_ORDERS) ** 2
 _TAPER_WIDTH = 1.5
 """Tones that differ by fewer cycles than this in a slice cannot be told apart."""
 
@@ -79,7 +84,5 @@ def shaft_ripples(
 
 def _folded(shaft_turns: FloatArray, cycles_per_sample: float, samples: float) -> FloatArray:
     """The most voltage, per unit, from harmonics that beat about once in each turn."""
-    harmonics = abs(cycles_per_sample) * _HARMONICS
-    beats = samples * np.abs(harmonics - np.maximum(np.rint(harmonics), 1))
-    apart = (shaft_turns[:, None] - beats) / _TAPER_WIDTH
+    apart = (shaft_turns[:, None] - ripple_beats(cycles_per_sample, samples)) / _TAPER_WIDTH
     return np.asarray(1 / (1 + apart**6) @ _HARMONIC_SIZES)
